@@ -58,6 +58,8 @@ def read_checkpoint(path: Path, source: str) -> Checkpoint:
             f"{source} is damaged, or is not a checkpoint that can be read safely. Copy it again, "
             "or save the model's state_dict() with safetensors or torch.save's default protocol."
         ) from error
+    if isinstance(content, dict) and content.keys() == {"state", "param_groups"}:
+        raise Task2VecError(f"{source} is an optimiser's state. Give the model's weights.")
     checkpoint = Checkpoint(source)
     _collect(content, (), checkpoint, set())
     if not checkpoint.tensors:

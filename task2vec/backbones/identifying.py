@@ -19,8 +19,8 @@ _NEAR_MISSES_TRIED = 6
 _NAMING_KEY = re.compile(r"(.*[._])?(arch|architecture|model|backbone|encoder)(_name)?")
 # Where several architectures have the same tensors, these are the ones that most people train.
 _USUAL = re.compile(
-    r"resnet\d+d?|efficientnet_b[0-4]|mobilenetv3_large_100|mobilenetv4_conv_(medium|large)"
-    r"|vit_(tiny|small|base|large)_patch\d+_224"
+    r"resnet\d+d?|efficientnet_b[0-4]|mobilenetv3_(small|large)_100"
+    r"|mobilenetv4_conv_(medium|large)|vit_(tiny|small|base|large)_patch\d+_224"
 )
 _RARE = re.compile(r".*(blur|aa|_384$)")
 

@@ -29,7 +29,8 @@ def published(name: str) -> tuple[Any, Sequence[str]]:
     with suppress(RuntimeError):  # Which timm raises for an unknown tag.
         config = timm.get_pretrained_cfg(name)
     if config is None:
-        raise unknown_choice("model or file", name, timm.list_pretrained())
+        choices = timm.list_models(pretrained=True, include_tags="." in name)
+        raise unknown_choice("model or file", name, choices)
     if not config.hf_hub_id:
         raise Task2VecError(f"timm has no weights for {name} on the hub. Give a weights file.")
     return config, [config.hf_hub_filename] if config.hf_hub_filename else hub.WEIGHT_FILES

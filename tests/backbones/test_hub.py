@@ -96,6 +96,7 @@ def test_no_network_is_one_error_without_retries(hub_at, caplog):
     [
         (NAME, "HF_HUB_OFFLINE is set"),
         ("resnet18.tv_in1", "Did you mean 'resnet18.tv_in1k'"),
+        ("resnet_18", "Did you mean 'resnet18'"),
         ("resnet-eighteen", "Unknown model or file"),
         ("runs/best.pt", "There is no file runs/best.pt"),
         ("./absent", "There is no file absent"),

@@ -159,10 +159,19 @@ def test_a_resnet_cut_into_a_sequential(load, network):
     assert_same_features(load(prefixed("features.", trunk.state_dict())), resnet)
 
 
-def test_a_usual_architecture_is_taken_and_its_twin_is_named(load, caplog):
-    state = random_network("efficientnet_b0").state_dict()
-    assert load(state, image_size=32).arch == "efficientnet_b0"
-    assert "If it is tf_efficientnet_b0" in caplog.text
+@pytest.mark.parametrize("arch", ["efficientnet_b0", "mobilenetv3_small_100"])
+def test_a_usual_architecture_is_taken_and_its_twin_is_named(load, caplog, arch):
+    assert load(random_network(arch).state_dict(), image_size=32).arch == arch
+    assert f"If it is tf_{arch}" in caplog.text
+
+
+def test_an_optimisers_file_is_called_one(load):
+    weight = torch.nn.Parameter(torch.ones(2))
+    optimiser = torch.optim.Adam([weight])
+    weight.sum().backward()
+    optimiser.step()
+    with pytest.raises(Task2VecError, match="is an optimiser's state"):
+        load(optimiser.state_dict())
 
 
 def test_other_twins_need_the_user_or_the_file_to_choose(load, tmp_path):
