@@ -3,11 +3,12 @@
 import io
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
 from task2vec.cli import batch, embed, fit, recommend, report, train, zoo
-from task2vec.cli.output import print_notice
+from task2vec.cli.output import print_line, print_notice
 from task2vec.cli.process import tune_process
 from task2vec.errors import Task2VecError
 
@@ -15,6 +16,7 @@ app = typer.Typer(
     help="Find the pretrained model to start from, and train many tasks on it.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
@@ -33,6 +35,23 @@ zoo.app.command()(batch.evaluate)
 zoo.app.command()(fit.fit)
 zoo.app.command("train")(train.zoo_train)
 app.add_typer(zoo.app, name="zoo")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print_line(f"task2vec {version('task2vec')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 class _Notices(logging.Handler):

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from task2vec.cli import options
-from task2vec.cli.output import print_json, print_line, print_table
+from task2vec.cli.output import print_distances, print_json, print_line
 from task2vec.errors import Task2VecError
 
 
@@ -121,6 +121,5 @@ def distance(
         spread = diversity(symmetric)
         print_json({"names": names, "distances": matrix.tolist(), "diversity": spread})
         return
-    rows = ([name, *(f"{d:.4f}" for d in row)] for name, row in zip(names, matrix, strict=True))
-    print_table(["", *names], rows)
+    print_distances(names, matrix)
     print_line(f"Diversity (mean symmetric distance): {diversity(symmetric):.4f}")

@@ -7,7 +7,7 @@ from task2vec.cli.output import print_json, print_line
 
 
 def fit(zoo: options.ZooFolder = None, json: options.Json = False) -> None:
-    """Learn from the outcomes of `zoo evaluate` which expert suits which task."""
+    """Learn which expert suits which task. It needs the outcomes of `zoo evaluate`."""
     from task2vec.zoo import Zoo
     from task2vec.zoo.fitting import fit_zoo
 

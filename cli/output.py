@@ -22,6 +22,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print("\n".join(table_lines(header, rows)))
 
 
+def print_distances(names: Sequence[str], matrix: Iterable[Iterable[float]]) -> None:
+    """Print a square table of the distances between tasks."""
+    rows = zip(names, matrix, strict=True)
+    print_table(["", *names], ([name, *(f"{d:.4f}" for d in row)] for name, row in rows))
+
+
 def print_notice(text: str) -> None:
     """Print one line that is not part of the result."""
     print(printable(text), file=sys.stderr)

@@ -32,7 +32,7 @@ def recommend(
         str | None, Option(metavar="N", help="Leave out larger experts: 15M, or 15000000.")
     ] = None,
     time_budget: Annotated[
-        float | None, Option(metavar="SECONDS", help="Start no further expert after this time.")
+        float | None, Option(metavar="SECONDS", help="Start no further pass after this time.")
     ] = None,
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Also write a page that shows why.")

@@ -19,7 +19,7 @@ def report(
     thumbnails: options.Thumbnails = None,
     json: options.Json = False,
 ) -> None:
-    """Write a page with a zoo's map of tasks, their distances, and its experts.
+    """Write a page that maps a zoo's tasks and experts.
 
     Example: task2vec report --zoo lab -o lab.html
     """

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from task2vec.cli import options, train_output
-from task2vec.cli.output import print_json, print_line, print_table
+from task2vec.cli.output import print_distances, print_json, print_line
 from task2vec.errors import Task2VecError
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that `train` wrote.")]
@@ -70,7 +70,7 @@ def predict(
     precision: options.Precision = "auto",
     json: options.Json = False,
 ) -> None:
-    """Write a row of predictions for each input row, with a column for each task.
+    """Predict every task of a run for new images or rows.
 
     Example: task2vec predict run photos/ -o predictions.csv
     """
@@ -158,8 +158,7 @@ def group(
             {"groups": found.groups, "names": found.names, "distances": found.distances.tolist()}
         )
         return
-    rows = zip(found.names, found.distances, strict=True)
-    print_table(["", *found.names], ([name, *(f"{d:.4f}" for d in row)] for name, row in rows))
+    print_distances(found.names, found.distances)
     print_line()
     for number, members in enumerate(found.groups, 1):
         print_line(f"Trunk {number}: {', '.join(members)}")
@@ -190,7 +189,7 @@ def zoo_train(
     precision: options.Precision = "auto",
     json: options.Json = False,
 ) -> None:
-    """Fine-tune a backbone on one task, and add it as an expert with the task's embedding.
+    """Fine-tune a backbone on one task, and add it as an expert. The task is embedded too.
 
     Example: task2vec zoo train birds --task birds/ --backbone resnet18.tv_in1k
     """

@@ -149,7 +149,7 @@ def scan(
     std: Std = None,
     as_json: options.Json = False,
 ) -> None:
-    """Add every checkpoint under a folder, skip copies, and say why any could not be added."""
+    """Add every checkpoint under a folder. It skips copies, and says why it left any out."""
     result = _open(zoo).scan(
         folder,
         arch=arch,
@@ -223,7 +223,7 @@ def import_file(
     zoo: options.ZooFolder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Merge an exported zoo into this one, which is made if need be: all of it, or nothing."""
+    """Merge an exported zoo into this one: all of it, or nothing. The zoo is made if need be."""
     from task2vec.files import user_path
     from task2vec.zoo.importing import import_zoo
     from task2vec.zoo.store import Store
