@@ -41,7 +41,7 @@ def files(tmp_path, monkeypatch, hub_folder):  # noqa: F811
         image.save(f"new_photos/{number}.jpg")
 
 
-def test_the_guide_goes_from_photos_to_a_model(run):
+def test_the_guide_goes_from_photos_to_a_model(run, capsys):
     Path("tasks.toml").write_text(*blocks("guide.md", "toml"))
     for line in "".join(blocks("guide.md", "sh")).splitlines():
         outcome = run(*shlex.split(line)[1:])
@@ -53,6 +53,13 @@ def test_the_guide_goes_from_photos_to_a_model(run):
     assert {row["severity"] for row in rows} <= {"mild", "bad"}
     assert [expert.name for expert in Zoo("lab").experts()] == ["a", "b", "birds", "leaves"]
     assert all(Path(name).stat().st_size for name in ("model.onnx", "why.html", "run/curves.png"))
+
+    exec(*blocks("guide.md", "python"), {})
+    answers = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert [task for task, _, _ in answers] == ["disease", "severity"]
+    for task, answer, probability in answers:
+        assert answer == rows[1][task]
+        assert float(probability) == pytest.approx(float(rows[1][f"{task}:probability"]), abs=0.02)
 
 
 def test_the_python_page_runs(capsys):
