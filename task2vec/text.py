@@ -1,6 +1,9 @@
-"""Text for a terminal. Names that come from users stay text: no markup, no control codes."""
+"""Text for a terminal or a figure. Users' names stay text: no markup, no control codes."""
 
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 
 def printable(text: str) -> str:
@@ -22,3 +25,17 @@ def table_lines(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[st
     lines = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     return ["  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines]
+
+
+@contextmanager
+def figure_style(*settings: dict[str, Any]) -> Iterator[None]:
+    """Draw and save figures in this block, with matplotlib's defaults and ``settings`` alone.
+
+    A dollar sign starts no formula, and a letter that the font lacks brings no warning.
+    """
+    from matplotlib import style
+
+    plain = {"text.parse_math": False}
+    with style.context(["default", plain, *settings]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield

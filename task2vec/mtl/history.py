@@ -1,7 +1,6 @@
 """What happened in each epoch, as records, a CSV file and a picture."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from statistics import fmean
 from task2vec.files import written_whole
 from task2vec.mtl.csv_output import write_csv
 from task2vec.mtl.heads import MAIN_METRICS, Head, Scores
+from task2vec.text import figure_style
 
 _METRICS = ("loss", "error", "accuracy", "balanced_accuracy", "f1", "rmse")
 _MOST_IN_LEGEND = 12
@@ -59,6 +59,7 @@ def write_weights(path: Path, weights: Sequence[Sequence[float]], names: Sequenc
     write_csv(path, ["round", "task", "weight"], rows)
 
 
+@figure_style()
 def draw_curves(path: Path, history: Sequence[Epoch], heads: Sequence[Head], best: int) -> None:
     """Draw each head's losses and validation score, with the kept epoch marked."""
     from matplotlib.figure import Figure
@@ -82,9 +83,6 @@ def draw_curves(path: Path, history: Sequence[Epoch], heads: Sequence[Head], bes
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         panel.axvline(best, color="grey", linestyle=":")
     names = [head.name for head in heads[:_MOST_IN_LEGEND]]
-    legend = figure.legend(panels[0].lines[: len(names)], names, loc="outside right upper")
-    for text in legend.get_texts():
-        text.set_parse_math(False)
-    with written_whole(path) as scratch, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    figure.legend(panels[0].lines[: len(names)], names, loc="outside right upper")
+    with written_whole(path) as scratch:
         figure.savefig(scratch, format="png", dpi=100)
