@@ -19,6 +19,7 @@ from task2vec.mtl.config_file import ConfigSource, read_config
 from task2vec.mtl.folder import Record
 from task2vec.mtl.run import Run
 from task2vec.mtl.sources import TaskData
+from task2vec.mtl.splits import TRAIN
 from task2vec.mtl.training import Diverged, train_run
 from task2vec.tasks import Source, Task, open_dataset, read_task
 from task2vec.tasks.labels import default_label
@@ -28,6 +29,7 @@ from task2vec.zoo.zoo import Zoo, open_zoo
 
 if TYPE_CHECKING:
     from task2vec.backbones import Backbone
+    from task2vec.zoo.ranking import Entry
 
 log = logging.getLogger(__name__)
 
@@ -100,6 +102,10 @@ def image_task(task: TaskData) -> Task:
     return replace(found, name=task.options.name)
 
 
+def _training_part(task: TaskData) -> TaskData:
+    return replace(task, dataset=task.dataset.select(task.rows[task.given[task.rows] == TRAIN]))
+
+
 class ZooBackbones:
     """Finds ``[model] backbone`` among a zoo's experts, then among files, then on the hub."""
 
@@ -115,7 +121,7 @@ class ZooBackbones:
         """Return the backbone's name, where it comes from, and why it was chosen."""
         name = config.model.backbone
         if name == "auto":
-            return self._recommend(config, [image_task(task) for task in tasks])
+            return self._recommend(config, [image_task(_training_part(task)) for task in tasks])
         located = config.locate(name)
         if not isinstance(located, str | Path):
             source = "python"
@@ -151,17 +157,21 @@ class ZooBackbones:
         """Verify on every task each expert that any task shortlists; take the best mean score."""
         from task2vec.zoo.recommend import recommend
 
-        def verified(task: Task, **options: Any) -> dict[str, float]:
+        def verified(task: Task, **options: Any) -> list[Entry]:
             given = config.train
             options |= {"seed": given.seed, "device": given.device, "precision": given.precision}
             entries = recommend(task, zoo=self.zoo, **options).entries
-            return {entry.expert.name: entry.score for entry in entries if entry.score is not None}
+            return [entry for entry in entries if entry.score is not None]
 
-        scores = {task.name: verified(task) for task in tasks}
-        candidates = list(dict.fromkeys(name for own in scores.values() for name in own))
-        for task in tasks:
-            if rest := [name for name in candidates if name not in scores[task.name]]:
-                scores[task.name] |= verified(task, among=rest, verify="all")
+        races = [verified(task) for task in tasks]
+        candidates = list(dict.fromkeys(entry.expert.name for race in races for entry in race))
+        scores = {}
+        for task, race in zip(tasks, races, strict=True):
+            # A score on the few images of an early round is too low to enter a mean over tasks.
+            finalists = sum(entry.images == race[0].images for entry in race)
+            if len(tasks) > 1 and finalists < len(candidates):
+                race = verified(task, among=candidates, verify="all")
+            scores[task.name] = {entry.expert.name: entry.score for entry in race}
         ranking: list[Record] = [
             {"expert": name, "scores": {task: own[name] for task, own in scores.items()}}
             for name in candidates
@@ -173,7 +183,9 @@ class ZooBackbones:
             )
         for entry in ranking:
             entry["mean"] = fmean(entry["scores"].values())
-        ranking.sort(key=lambda entry: -entry["mean"])
+        # The order within a task tells apart experts whose scores are equal.
+        orders = [list(own) for own in scores.values()]
+        ranking.sort(key=lambda e: (-e["mean"], sum(own.index(e["expert"]) for own in orders)))
         best = ranking[0]
         reason = f"Its features have the best mean probe score, {best['mean']:.3f}"
         if len(ranking) > 1:

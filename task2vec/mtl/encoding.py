@@ -66,29 +66,36 @@ class Encoding:
         columns, levels, means, scales = map(np.array, zip(*inputs, strict=True))
         return columns, levels, means, scales
 
-    def encode(self, table: Table, names: Sequence[str]) -> NDArray[np.float32]:
-        """Return (rows, inputs) from the columns in ``names``."""
+    def encode(self, parts: Sequence[tuple[Table, Sequence[str]]]) -> NDArray[np.float32]:
+        """Return (rows, inputs) of tables end to end, each with the columns to use."""
         columns, _, _, _ = self.layout()
-        inputs, wanted = np.zeros((len(table), len(columns)), np.float32), set(names)
-        starts, gaps = np.searchsorted(columns, np.arange(len(self.features))), {}
-        for start, feature in zip(starts, self.features, strict=True):
-            if feature.name in wanted and (count := _fill(inputs[:, start:], table, feature)):
-                gaps[feature.name] = count
-        if gaps:
-            log.warning(
-                "%s: empty cells and new values count as the training mean, or as no category: %s.",
-                table.path,
-                listed(f"{count:,} in {name}" for name, count in gaps.items()),
-            )
+        starts = np.searchsorted(columns, np.arange(len(self.features)))
+        ends = np.cumsum([len(table) for table, _ in parts])
+        inputs = np.zeros((ends[-1], len(columns)), np.float32)
+        for (table, names), own in zip(parts, np.split(inputs, ends[:-1]), strict=True):
+            wanted, gaps = set(names), []
+            for start, feature in zip(starts, self.features, strict=True):
+                if feature.name in wanted and (count := _fill(own[:, start:], table, feature)):
+                    gaps.append(f"{count:,} in {feature.name}")
+            if gaps:
+                log.warning(
+                    "%s: empty cells and new values count as the training mean, or as no "
+                    "category: %s.",
+                    table.path,
+                    listed(gaps),
+                )
         return inputs
 
 
 def _fill(inputs: NDArray[np.float32], table: Table, feature: Feature) -> int:
     """Write a feature into the first columns of ``inputs``; return how many cells gave nothing."""
     if feature.levels is None:
-        values = table.numbers(feature.name)
-        inputs[:, 0] = np.nan_to_num((values - feature.mean) / feature.scale).clip(-1e6, 1e6)
-        return int(np.isnan(values).sum())
+        values = table.numbers(feature.name) - feature.mean
+        empty = np.isnan(values)
+        values[empty] = 0
+        values /= feature.scale
+        inputs[:, 0] = values.clip(-1e6, 1e6, out=values)
+        return np.count_nonzero(empty)
     column = table.categories(feature.name)
     numbers = {level: number for number, level in enumerate(feature.levels)}
     codes = np.array([numbers.get(str(value), -1) for value in column.values], int)[column.codes]
@@ -105,12 +112,13 @@ def _fit(places: Sequence[tuple[Table, str, Indices]]) -> Feature | None:
             return Feature(name, float(values.mean()), float(values.std() if np.ptp(values) else 1))
         log.warning("%s: left out the column %r, which no training row fills.", first.path, name)
         return None
-    counts = Counter(
-        str(cell)
-        for table, _, rows in places
-        for cell in table.categories(name).cells()[rows]
-        if cell
-    )
+    counts: Counter[str] = Counter()
+    for table, _, rows in places:
+        column = table.categories(name)
+        # In order of appearance, which breaks ties between levels.
+        for code, count in Counter(column.codes[rows].tolist()).items():
+            if value := column.values[code]:
+                counts[str(value)] += count
     if not counts or len(counts) > max(_MOST_LEVELS_OF_ANY_TEXT, counts.total() / 2):
         log.warning("%s: left out the column %r, whose text hardly repeats.", first.path, name)
         return None

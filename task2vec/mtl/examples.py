@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from task2vec.mtl.encoding import Encoding
 from task2vec.mtl.heads import Head
 from task2vec.mtl.pool import PixelPool
-from task2vec.mtl.splits import TRAIN, Indices
+from task2vec.mtl.splits import TRAIN, Indices, union
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,16 @@ class Labelled:
 
     def among(self, rows: Indices) -> "Labelled":
         """Return the labels of those ``rows`` that have one, with their places in ``rows``."""
-        found = np.searchsorted(self.rows, rows).clip(max=len(self) - 1)
-        places = np.flatnonzero(self.rows[found] == rows)
+        found = self._numbers.take(rows - (self.rows[0] - 1), mode="clip")
+        places = np.flatnonzero(found >= 0)
         return Labelled(places, self.targets[found[places]], self.groups[found[places]])
+
+    @cached_property
+    def _numbers(self) -> NDArray[np.int32]:
+        """Each row's label or -1, from the row before the first to the one after the last."""
+        numbers = np.full(self.rows[-1] - self.rows[0] + 3, -1, np.int32)
+        numbers[self.rows - (self.rows[0] - 1)] = np.arange(len(self))
+        return numbers
 
 
 @dataclass(frozen=True)
@@ -69,7 +77,7 @@ class Examples:
 
     def rows(self, split: int) -> Indices:
         """Return the rows of a split that any head has a label for."""
-        return np.unique(np.concatenate([labels[split].rows for labels in self.labels]))
+        return union([labels[split].rows for labels in self.labels])
 
     def batch(self, rows: Indices, heads: Sequence[int] | None = None) -> Batch:
         """Return these training rows, with the labels that ``heads`` (by default all) have."""
@@ -83,7 +91,7 @@ class Examples:
         for rows in sorted((labels[TRAIN].rows for labels in self.labels), key=len, reverse=True):
             for number, stream in enumerate(streams):
                 if np.isin(rows, stream).mean() > 0.5:
-                    streams[number] = np.union1d(stream, rows)
+                    streams[number] = union([stream, rows])
                     break
             else:
                 streams.append(rows)
@@ -91,11 +99,12 @@ class Examples:
 
     def training_rows_by_task(self) -> list[tuple[int, Indices]]:
         """Return the head and the training rows of each task, with a task for each group."""
-        return [
-            (number, labels[TRAIN].rows[labels[TRAIN].groups == group])
-            for number, (head, labels) in enumerate(zip(self.heads, self.labels, strict=True))
-            for group in range(len(head.task_names))
-        ]
+        tasks = []
+        for number, labels in enumerate(splits[TRAIN] for splits in self.labels):
+            by_group = labels.rows[np.argsort(labels.groups, kind="stable")]
+            ends = np.bincount(labels.groups).cumsum()
+            tasks += [(number, rows) for rows in np.split(by_group, ends[:-1])]
+        return tasks
 
     def only(self, head: int) -> "Examples":
         """Return the data of one head on its own, with the same splits."""
@@ -106,7 +115,7 @@ class Examples:
     def fingerprint(self) -> str:
         """Return a hash of the inputs, the labels and the splits."""
         inputs = self.inputs if isinstance(self.inputs, np.ndarray) else self.inputs.keys
-        digest = hashlib.sha256(inputs.tobytes())
+        digest = hashlib.sha256(np.ascontiguousarray(inputs).data)
         for labels in (part for splits in self.labels for part in splits.values()):
             digest.update(
                 labels.rows.tobytes() + labels.targets.tobytes() + labels.groups.tobytes()

@@ -12,6 +12,8 @@ Scores = dict[str, float]
 
 MAIN_METRICS = {"classification": "accuracy", "multi-label": "f1", "regression": "rmse"}
 
+_NUMBERS_AT_ONCE = 250_000
+
 
 @dataclass(frozen=True)
 class Head:
@@ -53,7 +55,8 @@ class Head:
         """Turn a model's (n, outputs) into probabilities, or values in their own units."""
         if self.type == "regression":
             return raw * np.array(self.scale) + np.array(self.mean)
-        return np.exp(self._log_chances(raw))
+        logs = self._log_chances(raw)
+        return np.exp(logs, out=logs)
 
     def scores(self, raw: NDArray, targets: NDArray) -> Scores:
         """Return the metrics of held-out rows.
@@ -78,17 +81,23 @@ class Head:
         if self.type == "multi-label":
             return -np.logaddexp(0, -logits)
         logits -= logits.max(1, keepdims=True)
-        return logits - np.log(np.exp(logits).sum(1, keepdims=True))
+        for part in np.array_split(logits, 1 + logits.size // _NUMBERS_AT_ONCE):
+            part -= np.log(np.exp(part).sum(1, keepdims=True))
+        return logits
 
     def _class_scores(self, raw: NDArray, targets: NDArray) -> Scores:
         logs, right = self._log_chances(raw), raw.argmax(1) == targets
-        truth = targets[:, None] == np.arange(len(self.outputs))
+        seen = np.flatnonzero(targets != UNSEEN)
+        loss = -logs[seen, targets[seen]].sum() / max(len(seen), 1)
+        # In place, since with 1,000 classes each copy is 8 kB a row.
+        misses = np.exp(logs, out=logs)
+        misses[seen, targets[seen]] -= 1
         classes = np.unique(targets, return_inverse=True)[1]
         return {
             "accuracy": right.mean(),
             "balanced_accuracy": np.mean(np.bincount(classes, right) / np.bincount(classes)),
-            "error": np.square(np.exp(logs) - truth).sum(1).mean(),
-            "loss": -logs[truth].sum() / max(truth.sum(), 1),
+            "error": np.square(misses, out=misses).sum(1).mean(),
+            "loss": loss,
         }
 
     def _label_scores(self, raw: NDArray, targets: NDArray) -> Scores:

@@ -20,7 +20,10 @@ class Backbones(Protocol):
     """Turns ``[model] backbone`` into a network. The trainer itself knows no zoo."""
 
     def choose(self, config: Config, tasks: Sequence[TaskData]) -> Record:
-        """Return the choice as JSON, with at least ``name`` and ``reason``."""
+        """Return the choice as JSON, with at least ``name`` and ``reason``.
+
+        For "auto", every row's split is given by now, and only training rows may be read.
+        """
 
     def load(self, config: Config, choice: Record) -> Backbone:
         """Load what ``choose`` chose, for the config's image size."""

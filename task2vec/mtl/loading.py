@@ -14,7 +14,7 @@ from task2vec.mtl.examples import Examples, Labelled
 from task2vec.mtl.heads import UNSEEN, Head
 from task2vec.mtl.pool import PixelPool
 from task2vec.mtl.sources import TaskData
-from task2vec.mtl.splits import LEFT_OUT, SPLITS, TRAIN, Indices, Rows, assign_splits
+from task2vec.mtl.splits import LEFT_OUT, SPLITS, TRAIN, Indices, Rows, assign_splits, union
 from task2vec.preprocessing import View
 from task2vec.tasks import decode
 from task2vec.text import listed
@@ -22,6 +22,8 @@ from task2vec.text import listed
 log = logging.getLogger(__name__)
 
 _MOST_CLASSES_OF_ANY_SIZE = 30
+# Where no backbone is known yet, copies are looked for in this view.
+_SMALL_VIEW = View(56, crop_fraction=1.0, squash=True)
 
 
 def table_examples(tasks: Sequence[TaskData], *, validation: float, seed: int) -> Examples:
@@ -37,8 +39,8 @@ def table_examples(tasks: Sequence[TaskData], *, validation: float, seed: int) -
     training: dict[object, list[Indices]] = {view: [] for view in views}
     for task, split in zip(tasks, splits, strict=True):
         training[task.table, task.features].append(task.rows[split == TRAIN])
-    encoding = Encoding.fit([(*view, np.unique(np.concatenate(training[view]))) for view in views])
-    inputs = np.concatenate([encoding.encode(*view) for view in views])
+    encoding = Encoding.fit([(*view, union(training[view])) for view in views])
+    inputs = encoding.encode(views)
     places = [starts[task.table, task.features] + task.rows for task in tasks if task.table]
     used = {feature.name for feature in encoding.features}
     tasks = [replace(task, features=tuple(n for n in task.features if n in used)) for task in tasks]
@@ -49,10 +51,32 @@ def image_examples(
     tasks: Sequence[TaskData], view: View, files: ExitStack, *, validation: float, seed: int
 ) -> Examples:
     """Decode each labelled image once. The pixels live until ``files`` is closed."""
+    pool, levels, kept, places = _decoded(tasks, view, files)
+    splits = _split_images(kept, pool, places, validation, seed)
+    return replace(_examples(pool, kept, places, splits), levels=levels)
+
+
+def with_fixed_splits(tasks: Sequence[TaskData], *, validation: float, seed: int) -> list[TaskData]:
+    """Give every image its split now, so that a backbone can be chosen on training rows alone."""
+    with ExitStack() as files:
+        pool, _, kept, places = _decoded(tasks, _SMALL_VIEW, files)
+        splits = _split_images(kept, pool, places, validation, seed)
+    fixed = []
+    for task, split in zip(kept, splits, strict=True):
+        given = np.full(len(task.dataset), LEFT_OUT)
+        given[task.rows] = split
+        fixed.append(replace(task, rows=task.rows[split != LEFT_OUT], given=given))
+    return fixed
+
+
+def _decoded(
+    tasks: Sequence[TaskData], view: View, files: ExitStack
+) -> tuple[PixelPool, tuple[float, ...] | None, list[TaskData], list[Indices]]:
+    """Return the pool, its levels, the tasks' readable rows, and those rows' places in the pool."""
     datasets = list(dict.fromkeys(task.dataset for task in tasks))
     parts, readable, levels = [], [], None
     for dataset in datasets:
-        rows = np.unique(np.concatenate([task.rows for task in tasks if task.dataset is dataset]))
+        rows = union([task.rows for task in tasks if task.dataset is dataset])
         decoded = files.enter_context(decode(dataset.images.select(rows), [view], levels=levels))
         levels = levels or decoded.levels
         parts.append(decoded.pixels(view))
@@ -64,16 +88,25 @@ def image_examples(
         owner = datasets.index(task.dataset)
         kept.append(replace(task, rows=np.intersect1d(task.rows, readable[owner])))
         places.append(pool.places[owner][np.searchsorted(readable[owner], kept[-1].rows)])
+    return pool, levels and (*map(float, levels),), kept, places
+
+
+def _split_images(
+    tasks: Sequence[TaskData],
+    pool: PixelPool,
+    places: Sequence[Indices],
+    validation: float,
+    seed: int,
+) -> list[Indices]:
     identities = pool.identities()
-    splits = _split(kept, [identities[own] for own in places], validation, seed)
-    return replace(_examples(pool, kept, places, splits), levels=levels and (*map(float, levels),))
+    return _split(tasks, [identities[own] for own in places], validation, seed)
 
 
 def _split(
     tasks: Sequence[TaskData], identities: Sequence[Indices], validation: float, seed: int
 ) -> list[Indices]:
     rows = [
-        Rows(own, task.given_splits(task.rows), _strata(task))
+        Rows(own, task.given[task.rows], _strata(task))
         for task, own in zip(tasks, identities, strict=True)
     ]
     splits = assign_splits(rows, validation=validation, seed=seed)
@@ -127,7 +160,7 @@ def _seen(
     names: Sequence[object], codes: Indices, training: NDArray[np.bool_]
 ) -> tuple[list[str], Indices]:
     """Return the names that training rows have, and every row's index into them or ``UNSEEN``."""
-    seen = np.unique(codes[training])
+    seen = union([codes[training]])
     numbers = np.full(len(names), UNSEEN)
     numbers[seen] = np.arange(len(seen))
     return [str(names[code]) for code in seen], numbers[codes]

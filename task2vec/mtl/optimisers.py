@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from task2vec.mtl.config import TrainOptions
 from task2vec.mtl.network import Network
@@ -30,7 +31,14 @@ def rate_factor(step: int, steps: int, options: TrainOptions) -> float:
 
 
 class Optimisers:
-    """Steps the weights that have a gradient; the others stay bit for bit as they are."""
+    """Steps the weights that have a gradient; the others stay bit for bit as they are.
+
+    It calls torch's function, since torch's class spends seconds on importing the compiler.
+
+    Attributes:
+        groups: the parameters by their rate, weight decay and betas.
+        states: ``states[number][parameter]`` holds Adam's step count and moments.
+    """
 
     def __init__(
         self, network: Network, weighting: nn.Module, settings: Settings, weight_decay: float
@@ -44,25 +52,32 @@ class Optimisers:
                     groups[rate, weight_decay if decays else 0.0, _BETAS].append(parameter)
         for parameter in weighting.parameters():
             groups[_WEIGHTING_RATE, 0.0, _WEIGHTING_BETAS].append(parameter)
-        self._groups = dict(groups)
-        self._states: dict[int, torch.optim.AdamW] = {}
+        self.groups = dict(groups)
+        self.states: dict[int, dict[Tensor, dict[str, Tensor]]] = defaultdict(dict)
         self.parameters: list[Tensor] = [p for group in groups.values() for p in group]
 
-    def __getitem__(self, number: int) -> torch.optim.AdamW:
-        if number not in self._states:
-            groups = [
-                {"params": parameters, "lr": rate, "weight_decay": decay, "betas": betas}
-                for (rate, decay, betas), parameters in self._groups.items()
-            ]
-            self._states[number] = torch.optim.AdamW(groups, fused=True)
-        return self._states[number]
-
+    @torch.no_grad()
     def step(self, number: int, factor: float) -> None:
         """Step with the Adam state ``number``, at ``factor`` times the rates; clear gradients."""
-        optimiser = self[number]
-        for group, (rate, _, _) in zip(optimiser.param_groups, self._groups, strict=True):
-            group["lr"] = rate * factor
-        optimiser.step()
+        for (rate, decay, betas), group in self.groups.items():
+            moving = [parameter for parameter in group if parameter.grad is not None]
+            states = [self._state(number, parameter) for parameter in moving]
+            adamw(
+                moving,
+                [parameter.grad for parameter in group if parameter.grad is not None],
+                [state["exp_avg"] for state in states],
+                [state["exp_avg_sq"] for state in states],
+                [],
+                [state["step"] for state in states],
+                fused=True,
+                amsgrad=False,
+                beta1=betas[0],
+                beta2=betas[1],
+                lr=rate * factor,
+                weight_decay=decay,
+                eps=1e-8,
+                maximize=False,
+            )
         for parameter in self.parameters:
             parameter.grad = None
 
@@ -70,16 +85,24 @@ class Optimisers:
         """Return every state as plain tensors, named ``STATE.PARAMETER.KEY``."""
         return {
             f"{number}.{index}.{key}": value
-            for number, optimiser in self._states.items()
+            for number, states in self.states.items()
             for index, parameter in enumerate(self.parameters)
-            for key, value in optimiser.state.get(parameter, {}).items()
+            for key, value in states.get(parameter, {}).items()
         }
 
     def load_state_dict(self, tensors: Mapping[str, Tensor]) -> None:
         """Restore what ``state_dict`` returned."""
         for name, value in tensors.items():
             number, index, key = name.split(".")
-            parameter = self.parameters[int(index)]
+            self._state(int(number), self.parameters[int(index)])[key].copy_(value)
+
+    def _state(self, number: int, parameter: Tensor) -> dict[str, Tensor]:
+        states = self.states[number]
+        if parameter not in states:
             # The fused kernel walks a weight and its moments in step: their layouts must agree.
-            like = value.to(parameter.device) if key == "step" else parameter.detach()
-            self[int(number)].state[parameter][key] = torch.empty_like(like).copy_(value)
+            states[parameter] = {
+                "step": torch.zeros((), dtype=torch.float32, device=parameter.device),
+                "exp_avg": torch.zeros_like(parameter),
+                "exp_avg_sq": torch.zeros_like(parameter),
+            }
+        return states[parameter]

@@ -1,16 +1,16 @@
 """What a run says about each row of an input."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from task2vec.files import PathLike, user_path
-from task2vec.mtl.csv_output import write_csv
+from task2vec.mtl.csv_output import number_cells, write_columns
 from task2vec.mtl.heads import Head
 
 _SEPARATOR = "|"
-_DIGITS = 8
 
 
 class Predictions(Mapping[str, list]):
@@ -42,11 +42,12 @@ class Predictions(Mapping[str, list]):
         if head.type == "classification":
             entries = names[answers.argmax(1)].tolist()
         elif head.type == "multi-label":
-            entries = [names[row].tolist() for row in answers > 0.5]
+            entries = [list(compress(head.outputs, row.tobytes())) for row in answers > 0.5]
         else:
             entries = (answers if len(names) > 1 else answers[:, 0]).tolist()
-        unread = np.isnan(answers[:, 0]).tolist()
-        return [None if skip else entry for entry, skip in zip(entries, unread, strict=True)]
+        for row in np.flatnonzero(np.isnan(answers[:, 0])):
+            entries[row] = None
+        return entries
 
     def outputs(self, task: str) -> dict[str, NDArray[np.float64]]:
         """Return each class's or label's probabilities, or each target's values; NaN if unread."""
@@ -57,9 +58,9 @@ class Predictions(Mapping[str, list]):
 
         A class is followed by its probability or, with ``probabilities``, by every class's.
         """
-        columns: dict[str, Sequence[object]] = {}
+        columns: dict[str, NDArray | list] = {}
 
-        def add(name: str, values: Sequence[object]) -> None:
+        def add(name: str, values: NDArray | list) -> None:
             while name in columns or name in self._heads:
                 name += "_"
             columns[name] = values
@@ -67,20 +68,22 @@ class Predictions(Mapping[str, list]):
         if self.row_names is not None:
             add("image", self.row_names)
         for task, head in self._heads.items():
-            columns[task] = self[task]
+            columns[task] = self._column(task)
             several_values = head.type == "regression" and len(head.outputs) > 1
             if several_values or (probabilities and head.type != "regression"):
                 for output, values in self.outputs(task).items():
-                    add(f"{task}:{output}", values.tolist())
+                    add(f"{task}:{output}", values)
             elif head.type == "classification":
-                add(f"{task}:probability", self._answers[task].max(1).tolist())
-        rows = zip(*(map(_cell, values) for values in columns.values()), strict=True)
-        write_csv(user_path(path), list(columns), rows)
+                add(f"{task}:probability", self._answers[task].max(1))
+        write_columns(user_path(path), columns)
 
-
-def _cell(entry: object) -> object:
-    if isinstance(entry, float):
-        return None if entry != entry else float(f"{entry:.{_DIGITS}g}")
-    if isinstance(entry, list):
-        return _SEPARATOR.join(str(_cell(part)) for part in entry)
-    return entry
+    def _column(self, task: str) -> NDArray | list:
+        head, answers = self._heads[task], self._answers[task]
+        if head.type == "classification":
+            return self[task]
+        if head.type == "multi-label":
+            return [_SEPARATOR.join(labels or ()) for labels in self[task]]
+        if len(head.outputs) == 1:
+            return answers[:, 0]
+        rows = zip(*map(number_cells, answers.T), strict=True)
+        return [_SEPARATOR.join(values) if values[0] else "" for values in rows]

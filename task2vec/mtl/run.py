@@ -107,13 +107,16 @@ class Run:
             return self._predict_table(source, device, precision)
         dataset = open_dataset(source)
         groups = self._groups(dataset, range(len(self.heads)))
-        model, answers = self.model, self._no_answers(len(dataset))
+        model = self.model
         levels = self.record["levels"]
         with decode(dataset.images, [self.view], levels=levels, strict=False) as decoded:
             groups = {head: values[decoded.kept] for head, values in groups.items()}
             raw = model.raw(decoded.pixels(self.view), groups, device, precision)
-        for head, answer, values in zip(self.heads, answers, raw, strict=True):
-            answer[decoded.kept] = head.answers(values)
+        answers = [head.answers(values) for head, values in zip(self.heads, raw, strict=True)]
+        if len(decoded.kept) < len(dataset):
+            read, answers = answers, self._no_answers(len(dataset))
+            for whole, part in zip(answers, read, strict=True):
+                whole[decoded.kept] = part
         return Predictions(self.heads, answers, dataset.row_names)
 
     def export(self, path: PathLike) -> float:
@@ -139,7 +142,7 @@ class Run:
             else:
                 by_features.setdefault(tuple(head.features), []).append(number)
         for features, numbers in by_features.items():
-            inputs, groups = self.encoding.encode(table, features), self._groups(table, numbers)
+            inputs, groups = self.encoding.encode([(table, features)]), self._groups(table, numbers)
             raw = self.model.raw(inputs, groups, device, precision)
             for number in numbers:
                 answers[number] = self.heads[number].answers(raw[number])

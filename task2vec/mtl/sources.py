@@ -13,7 +13,7 @@ from task2vec.mtl.config import Config, TaskOptions
 from task2vec.mtl.splits import NOT_GIVEN, SPLITS, Indices
 from task2vec.mtl.tables import open_either
 from task2vec.tasks import Dataset, Labels, Table, read_labels
-from task2vec.tasks.splits import is_split_column, read_splits
+from task2vec.tasks.splits import split_column
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +24,7 @@ class TaskData:
 
     Attributes:
         rows: the rows that have a label and, with ``one_task_per``, a group.
+        given: (data set's rows,) the split that each must have, or ``NOT_GIVEN``.
         features: the columns of ``table`` that it reads.
     """
 
@@ -31,20 +32,13 @@ class TaskData:
     dataset: Dataset
     labels: Labels
     rows: Indices
+    given: Indices
     features: tuple[str, ...] = ()
 
     @property
     def table(self) -> Table | None:
         """The features, unless the data set is one of images."""
         return self.dataset.table
-
-    def given_splits(self, rows: Indices) -> Indices:
-        """Return the split that the data set gives each of its ``rows``."""
-        given = np.full(len(rows), NOT_GIVEN)
-        if self.dataset.splits is not None:
-            for name, split in SPLITS.items():
-                given[self.dataset.splits[rows] == name] = split
-        return given
 
 
 def open_tasks(config: Config) -> list[TaskData]:
@@ -65,6 +59,7 @@ def open_tasks(config: Config) -> list[TaskData]:
         )
     reserved = {column.casefold() for *_, labels in opened for column in labels.columns}
     reserved |= {task.one_task_per.casefold() for task in config.tasks if task.one_task_per}
+    given = {dataset: _given_splits(dataset) for dataset in files.values()}
     spellings: dict[str, str] = {}
     tasks = []
     for task, dataset, labels in opened:
@@ -73,10 +68,18 @@ def open_tasks(config: Config) -> list[TaskData]:
         if len(own) == len(names):  # Across files, a column may be written in another case.
             names = [spellings.setdefault(folded, name) for folded, name in own.items()]
         rows = _usable_rows(task, dataset, labels)
-        tasks.append(TaskData(task, dataset, labels, rows, tuple(names)))
+        tasks.append(TaskData(task, dataset, labels, rows, given[dataset], tuple(names)))
     _check_inputs(tasks)
     _warn_of_twins(tasks)
     return tasks
+
+
+def _given_splits(dataset: Dataset) -> Indices:
+    given = np.full(len(dataset), NOT_GIVEN)
+    if dataset.splits is not None:
+        for name, split in SPLITS.items():
+            given[dataset.splits == name] = split
+    return given
 
 
 def _check_inputs(tasks: Sequence[TaskData]) -> None:
@@ -136,7 +139,8 @@ def _usable_rows(task: TaskOptions, dataset: Dataset, labels: Labels) -> Indices
 
 def _features(task: TaskOptions, dataset: Dataset, labels: Labels, reserved: set[str]) -> list[str]:
     if task.features is None:
-        unread = reserved | {"split", _split_column(dataset)}
+        splits = split_column(dataset.origin, dataset.columns) or "split"
+        unread = reserved | {"split", splits.casefold()}
         names = [name for name in dataset.names if name.casefold() not in unread]
         if not names:
             raise Task2VecError(f"{dataset.origin} has only labels. Add features, or image paths.")
@@ -151,17 +155,3 @@ def _features(task: TaskOptions, dataset: Dataset, labels: Labels, reserved: set
             raise Task2VecError(f"Task {task.name!r} has its label among its features. Remove it.")
         names.append(found)
     return list(dict.fromkeys(names))
-
-
-def _split_column(dataset: Dataset) -> str | None:
-    """Return the column that gave a table's splits, in lower case. Others may be features."""
-    if dataset.splits is None:
-        return None
-    *others, last = sorted(
-        filter(is_split_column, dataset.names), key=lambda name: name.lower() != "split"
-    )
-    for name in others:
-        alone = {name: dataset.columns[name]}
-        if read_splits(dataset.origin, alone, [""], [len(dataset)]) is not None:
-            return name.casefold()
-    return last.casefold()

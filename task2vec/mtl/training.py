@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -19,10 +18,10 @@ from task2vec.mtl.examples import Examples
 from task2vec.mtl.folder import Record
 from task2vec.mtl.job import Backbones, Job
 from task2vec.mtl.launch import is_launched, is_leader
-from task2vec.mtl.loading import image_examples, table_examples
+from task2vec.mtl.loading import image_examples, table_examples, with_fixed_splits
 from task2vec.mtl.pool import PixelPool
 from task2vec.mtl.run import Run
-from task2vec.mtl.sources import TaskData, open_tasks
+from task2vec.mtl.sources import open_tasks
 from task2vec.mtl.splits import SPLITS
 
 if TYPE_CHECKING:
@@ -57,19 +56,10 @@ def train_run(
         if earlier["status"] != "running":
             log.info("%s has already ended.", folder)
             return _ended(folder)
-    tasks = open_tasks(config)
     with ExitStack() as files:
-        backbone = None
-        if tasks[0].table is None:
-            _check_device(config)
-            choice = (
-                earlier["backbone"]
-                if earlier
-                else _from_leader(config, backbones.choose, config, tasks)
-            )
-            backbone = _viewed(backbones.load(config, choice), config)
+        examples, backbone, choice = _read(config, backbones, earlier, files)
+        if backbone is not None:
             record["backbone"] = choice | {"weights_hash": backbone.weights_hash}
-        examples = _examples(config, tasks, backbone, files)
         record |= _describe(examples, backbone)
         if earlier:
             _require_same_data(folder, record, earlier)
@@ -83,6 +73,33 @@ def train_run(
             raise
     _from_leader(config, folders.finish_folder, folder, record)
     return _ended(folder)
+
+
+def _read(
+    config: Config, backbones: Backbones, earlier: Record | None, files: ExitStack
+) -> tuple[Examples, Backbone | None, Record]:
+    """Return the examples and, for images, the backbone and how it was chosen."""
+    tasks, validation, seed = open_tasks(config), config.validation, config.train.seed
+    auto = config.model.backbone == "auto"
+    if tasks[0].table is not None:
+        if not auto:
+            raise Task2VecError(
+                f"{tasks[0].dataset.origin} is a table with no column of images, so it takes no "
+                "backbone. Remove `backbone`, or add the images' paths."
+            )
+        return table_examples(tasks, validation=validation, seed=seed), None, {}
+    _check_device(config)
+    # A run resumes with its own splits, and older releases drew them after the choice.
+    split_first = earlier["backbone"].get("split_first", False) if earlier else auto
+    if split_first:
+        tasks, validation = with_fixed_splits(tasks, validation=validation, seed=seed), 0.0
+    choice = (
+        earlier["backbone"] if earlier else _from_leader(config, backbones.choose, config, tasks)
+    )
+    backbone = _viewed(backbones.load(config, choice), config)
+    view = backbone.preprocessing.view
+    examples = image_examples(tasks, view, files, validation=validation, seed=seed)
+    return examples, backbone, (choice | {"split_first": True} if split_first else choice)
 
 
 def _fit(job: Job) -> Record:
@@ -127,21 +144,6 @@ def _viewed(backbone: Backbone, config: Config) -> Backbone:
         return backbone
     view = replace(backbone.preprocessing.view, crop_fraction=1.0, squash=True)
     return replace(backbone, preprocessing=replace(backbone.preprocessing, view=view))
-
-
-def _examples(
-    config: Config, tasks: Sequence[TaskData], backbone: Backbone | None, files: ExitStack
-) -> Examples:
-    validation, seed = config.validation, config.train.seed
-    if backbone is not None:
-        view = backbone.preprocessing.view
-        return image_examples(tasks, view, files, validation=validation, seed=seed)
-    if config.model.backbone != "auto":
-        raise Task2VecError(
-            f"{tasks[0].dataset.origin} is a table with no column of images, so it takes no "
-            "backbone. Remove `backbone`, or add the images' paths."
-        )
-    return table_examples(tasks, validation=validation, seed=seed)
 
 
 def _frozen(config: Config, examples: Examples, backbone: Backbone | None) -> Examples:

@@ -99,7 +99,8 @@ def read_splits(
     origin: str, columns: Columns, files: Sequence[str], lengths: Sequence[int]
 ) -> np.ndarray | None:
     """Return each row's split, from the names of the files that hold them and a split column."""
-    by_column = _from_columns(origin, columns)
+    name = split_column(origin, columns)
+    by_column = None if name is None else _from_column(origin, name, columns[name]())
     splits = [split_of_path(file) for file in files]
     if len(set(splits)) == 1:
         return by_column
@@ -111,15 +112,14 @@ def read_splits(
     return by_file if by_column is None else np.where(by_file == "train", by_column, by_file)
 
 
-def _from_columns(origin: str, columns: Columns) -> np.ndarray | None:
+def split_column(origin: str, columns: Columns) -> str | None:
+    """Return the column that gives the splits. Others with such a name are ordinary columns."""
     for name in sorted(filter(is_split_column, columns), key=lambda n: n.lower() != "split"):
-        column = columns[name]()
-        words = [str(value) for value in column.values]
-        if sides := _FLAGS.get(name.lower()):
-            splits = [sides[word.lower() in ("1", "true", "yes")] for word in words]
-            return np.array(splits, dtype=object)[column.codes]
+        if name.lower() in _FLAGS:
+            return name
+        words = [str(value) for value in columns[name]().values]
         if any(split_named(word, exactly=name.lower() != "split") for word in words):
-            return _from_words(origin, name, words, column)
+            return name
         if name.lower() == "split" and any(words):
             raise Task2VecError(
                 f"{origin}: the column {name!r} holds {listed(sorted(words))}, so the training "
@@ -128,7 +128,11 @@ def _from_columns(origin: str, columns: Columns) -> np.ndarray | None:
     return None
 
 
-def _from_words(origin: str, name: str, words: Sequence[str], column: Column) -> np.ndarray:
+def _from_column(origin: str, name: str, column: Column) -> np.ndarray:
+    words = [str(value) for value in column.values]
+    if sides := _FLAGS.get(name.lower()):
+        flagged = [sides[word.lower() in ("1", "true", "yes")] for word in words]
+        return np.array(flagged, dtype=object)[column.codes]
     splits = [split_named(word) for word in words]
     if "train" not in splits:  # Only the held-out rows are marked.
         splits = [split if word else "train" for word, split in zip(words, splits, strict=True)]

@@ -1,7 +1,14 @@
+import json
+from importlib import import_module
+from types import SimpleNamespace
+
 import pytest
 import torch
 
 from task2vec import Task2VecError, Zoo, load_backbone, train, train_expert
+from task2vec.mtl import training
+from task2vec.mtl.splits import TRAIN, VALIDATION
+from task2vec.tasks import decode
 from tests.factories import write_tree
 from tests.mtl.makers import image_config, write_table
 
@@ -32,6 +39,55 @@ def test_auto_takes_the_best_expert_for_all_tasks_and_records_why(tmp_path, zoo,
     assert all(list(entry["scores"]) == ["t0", "t1"] for entry in choice["ranking"])
     assert choice["weights_hash"] == zoo.expert("seeing").weights_hash
     assert run.backbone().preprocessing.view.size == 32
+
+
+def test_auto_sees_only_the_rows_that_train(tmp_path, zoo, entries, monkeypatch):
+    module, asked, jobs = import_module("task2vec.zoo.recommend"), {}, []
+    recommend, fit = module.recommend, training._fit
+
+    def watched(task, **options):
+        asked[task.name] = task
+        return recommend(task, **options)
+
+    monkeypatch.setattr(module, "recommend", watched)
+    monkeypatch.setattr(training, "_fit", lambda job: jobs.append(job) or fit(job))
+    run = train(image_config("auto", entries), tmp_path / "run", zoo=zoo)
+    examples = jobs[0].examples
+    for head, labels in zip(examples.heads, examples.labels, strict=True):
+        with decode(asked[head.name].images, [run.view]) as decoded:
+            seen = set(decoded.pixels(run.view).keys)
+        assert len(labels[VALIDATION])
+        assert seen == set(examples.inputs.keys[labels[TRAIN].rows])
+
+
+def test_auto_averages_no_score_of_an_early_round(tmp_path, zoo, entries, monkeypatch):
+    races = {
+        "t0": [("blind", 0.8, 500), ("seeing", 0.4, 125)],
+        "t1": [("seeing", 0.9, 500), ("blind", 0.7, 500)],
+    }
+    whole = races | {"t0": [("blind", 0.8, 500), ("seeing", 0.75, 500)]}
+
+    def recommend(task, verify="shortlist", **_):
+        results = (whole if verify == "all" else races)[task.name]
+        return SimpleNamespace(
+            entries=[
+                SimpleNamespace(expert=zoo.expert(e), score=s, images=n) for e, s, n in results
+            ]
+        )
+
+    monkeypatch.setattr(import_module("task2vec.zoo.recommend"), "recommend", recommend)
+    best = train(image_config("auto", entries), tmp_path / "run", zoo=zoo).record["backbone"]
+    assert (best["name"], best["ranking"][0]["scores"]) == ("seeing", {"t0": 0.75, "t1": 0.9})
+
+
+@pytest.mark.parametrize("backbone", ["auto", "seeing"])
+def test_auto_resumes_with_the_splits_that_it_began_with(tmp_path, zoo, entries, backbone):
+    # A named backbone draws its splits as "auto" did in the first release.
+    began = train(image_config(backbone, entries), tmp_path / "run", zoo=zoo).record
+    began["status"], began["config"]["model"]["backbone"] = "running", "auto"
+    (tmp_path / "run/run.json").write_text(json.dumps(began))
+    ended = train(image_config("auto", entries), tmp_path / "run", zoo=zoo, resume=True).record
+    assert (ended["status"], ended["scores"]) == ("finished", began["scores"])
 
 
 def test_a_misspelt_expert_is_named(tmp_path, zoo, entries):

@@ -13,7 +13,7 @@ from task2vec.mtl.linear.sharing import mean_model
 from task2vec.mtl.linear.solver import Solver
 from task2vec.mtl.pacing import RULES
 
-_NUMBERS_AT_ONCE = 2_000_000
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +26,12 @@ class LinearModels:
     def outputs(self, features: np.ndarray, tasks: np.ndarray) -> np.ndarray:
         """Return values or logits, (rows, outputs)."""
         outputs = self.intercepts[tasks]
-        step = max(1, _NUMBERS_AT_ONCE // self.coefficients[0].size)
-        for start in range(0, len(tasks), step):
-            rows = slice(start, start + step)
-            outputs[rows] += np.einsum("rkf,rf->rk", self.coefficients[tasks[rows]], features[rows])
+        order = np.argsort(tasks, kind="stable")
+        firsts = np.flatnonzero(np.diff(tasks[order])) + 1
+        # Each piece is of one task, and short.
+        for rows in np.split(order, np.union1d(firsts, np.arange(0, len(tasks), _ROWS_AT_ONCE))):
+            if len(rows):
+                outputs[rows] += features[rows] @ self.coefficients[tasks[rows[0]]].T
         return outputs
 
 

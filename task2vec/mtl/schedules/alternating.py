@@ -26,8 +26,9 @@ class Alternating(Schedule):
     def batches(self, random: np.random.Generator) -> Iterator[Batch]:
         order = self._order(random)
         queues = []
-        for task, (_, rows) in enumerate(self._tasks):
-            size, turns = min(self.batch_size, len(rows)), int(np.sum(order == task))
+        counts = np.bincount(order, minlength=len(self._tasks)).tolist()
+        for (_, rows), turns in zip(self._tasks, counts, strict=True):
+            size = min(self.batch_size, len(rows))
             queues.append(iter(draw(rows, size * turns, random).reshape(turns, size)))
         for task in order.tolist():
             head = self._tasks[task][0]

@@ -11,7 +11,7 @@ from task2vec.mtl.examples import Batch, Examples, Labelled
 from task2vec.mtl.heads import Head
 from task2vec.mtl.history import Epoch
 from task2vec.mtl.schedules.schedule import Schedule, draw
-from task2vec.mtl.splits import TRAIN
+from task2vec.mtl.splits import TRAIN, union
 
 _YES = {"1", "1.0", "yes", "y", "true", "t", "positive"}
 
@@ -58,7 +58,7 @@ class Mixed(Schedule):
         would drown the yeses.
         """
         earlier = range(len(self._labels) - 1)
-        own = np.unique(np.concatenate([self.examples.labels[i][TRAIN].rows for i in earlier]))
+        own = union([self.examples.labels[i][TRAIN].rows for i in earlier])
         for rows in np.array_split(draw(own, len(self._rows), random), self.steps):
             labels = self.examples.batch(rows, earlier).labels
             yield Batch(rows, labels, self.stage, trains_trunk=False)

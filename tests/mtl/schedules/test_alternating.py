@@ -12,7 +12,7 @@ def test_a_step_changes_the_trunk_and_one_head_with_that_tasks_own_adam_state():
         parts = {".".join(name.split(".")[:2]) for name in changed(trainer.network, before)}
         assert parts == {"trunk.columns", f"heads.{step % 3}"}
     shared = next(trainer.network.trunk.parameters())
-    states = [trainer.optimisers[task].state[shared] for task in range(3)]
+    states = [trainer.optimisers.states[task][shared] for task in range(3)]
     assert [int(state["step"]) for state in states] == [4, 4, 4]
     assert not states[0]["exp_avg"].equal(states[1]["exp_avg"])
 

@@ -18,9 +18,8 @@ def test_the_loss_is_the_negative_log_likelihood_of_each_type():
 
 def test_log_variances_have_no_weight_decay():
     trainer = trainer_of(tasks(table()), weighting="uncertainty", weight_decay=0.5)
-    groups = trainer.optimisers[0].param_groups
-    own = [g for g in groups if any(p is trainer.weighting.log_variances for p in g["params"])]
-    assert [group["weight_decay"] for group in own] == [0]
+    variances, groups = trainer.weighting.log_variances, trainer.optimisers.groups.items()
+    assert [decay for (_, decay, _), own in groups if any(p is variances for p in own)] == [0]
 
 
 def test_a_badly_scaled_loss_ends_with_the_weight_that_it_would_have_had():
