@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from task2vec.embedding import Embedding, Vector
 
 ALPHA = 0.15
-_NUMBERS_AT_ONCE = 50_000
+_NUMBERS_AT_ONCE = 70_000
+_TINY = np.finfo(np.float32).tiny
 
 Distances = NDArray[np.float64]
 
@@ -20,11 +21,11 @@ def symmetric_distance(a: Vector, b: Vector) -> Distances:
     distance 0, and a zero vector is at distance 1 from any other.
     """
     total = a + b
-    divisor = np.where(total > 0, total, 1)
-    share_a, share_b = a / divisor, b / divisor
-    overlap = (share_a * share_b).sum(-1, dtype=np.float64)
-    square_a = np.square(share_a).sum(-1, dtype=np.float64)
-    square_b = np.square(share_b).sum(-1, dtype=np.float64)
+    total += _TINY  # Lost in rounding, except that 0/0 becomes 0.
+    share_a, share_b = a / total, np.divide(b, total, out=total)
+    overlap = np.vecdot(share_a, share_b).astype(np.float64)
+    square_a = np.vecdot(share_a, share_a).astype(np.float64)
+    square_b = np.vecdot(share_b, share_b).astype(np.float64)
     norms = np.sqrt(square_a * square_b)
     cosine = np.where(square_a + square_b > 0, overlap / np.where(norms > 0, norms, 1), 1)
     return np.maximum(1 - cosine, 0)

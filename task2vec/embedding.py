@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
@@ -117,21 +118,17 @@ class Embedding:
         path = user_path(path)
         if not path.is_file():
             raise Task2VecError(f"There is no file {path}. Check the path.")
-        try:
-            with safetensors.safe_open(path, "numpy") as file:
-                return cls._from_parts(file.metadata() or {}, file.get_tensor, path)
-        except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
-            raise Task2VecError(
-                f"{path} is not an embedding, or is damaged. Make one with `task2vec embed`."
-            ) from error
+        with _parsing(path), safetensors.safe_open(path, "numpy") as file:
+            return cls._from_parts(file.metadata() or {}, file.get_tensor, path)
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> "Embedding":
-        """Undo ``to_bytes``."""
-        # safetensors gives the metadata of files only. It follows the header's length.
-        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        tensors = safetensors.numpy.load(content)
-        return cls._from_parts(header["__metadata__"], tensors.__getitem__, "This")
+    def from_bytes(cls, content: bytes, origin: str = "This") -> "Embedding":
+        """Undo ``to_bytes``. ``origin`` is what messages call the content."""
+        with _parsing(origin):
+            tensors = safetensors.numpy.load(content)
+            # safetensors gives the metadata of files only. It follows the header's length.
+            header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+            return cls._from_parts(header["__metadata__"], tensors.__getitem__, origin)
 
     @classmethod
     def _from_parts(
@@ -148,6 +145,16 @@ class Embedding:
             if vector.shape != (sum(layers),) or not np.all((vector >= 0) & (vector < np.inf)):
                 raise ValueError("not one finite, non-negative number for each filter")
         return cls(*vectors, layers, EmbeddingSpec(**header["spec"]), TaskSummary(**header["task"]))
+
+
+@contextmanager
+def _parsing(origin: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+        raise Task2VecError(
+            f"{origin} is not an embedding, or is damaged. Make one with `task2vec embed`."
+        ) from error
 
 
 def is_embedding_file(source: object) -> bool:

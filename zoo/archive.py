@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -97,6 +97,13 @@ def export_zoo(store: Store, path: Path) -> Manifest:
             records.fit_settings(),
             {name: offset for name, (_, offset) in fitted.items()},
         )
+    # Not asdict, which copies every outcome.
+    listing = json.dumps(manifest, default=vars).encode()
+    if len(listing) > LARGEST_RECORD:
+        raise Task2VecError(
+            f"The records of the zoo in {store.folder} take over {LARGEST_RECORD >> 20} MB, more "
+            "than an import reads. Copy its folder instead."
+        )
     with (
         written_whole(path) as scratch,
         zipfile.ZipFile(scratch, "w") as archive,
@@ -105,9 +112,9 @@ def export_zoo(store: Store, path: Path) -> Manifest:
 
         def write(name: str, content: bytes) -> None:
             # With no date, so that the same zoo gives the same bytes.
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
 
-        write(MANIFEST, json.dumps(asdict(manifest)).encode())
+        write(MANIFEST, listing)
         for number, (vector, _) in enumerate(fitted.values()):
             write(FITTED_MEMBER.format(number), safetensors.numpy.save({"vector": vector}))
         for number, name in enumerate(manifest.tasks):

@@ -109,9 +109,10 @@ class Entries(Settings):
         return bool(self._run("SELECT 1 FROM tasks WHERE name = ?", (name,)).fetchone())
 
     def _task_id(self, name: str) -> int:
-        if not self.has_task(name):
-            raise unknown_choice("task", name, self.task_keys())
-        return self._run("SELECT id FROM tasks WHERE name = ?", (name,)).fetchone()[0]
+        check_name(name)
+        if row := self._run("SELECT id FROM tasks WHERE name = ?", (name,)).fetchone():
+            return row[0]
+        raise unknown_choice("task", name, self.task_keys())
 
     def embedding(self, name: str) -> Embedding:
         """Return a task's embedding as it was added."""
@@ -150,6 +151,10 @@ class Entries(Settings):
         """Return where each task came from."""
         rows = self._run("SELECT name, dataset, fingerprint FROM tasks ORDER BY id")
         return {name: Origin(*origin) for name, *origin in rows}
+
+    def set_origin(self, name: str, origin: Origin) -> None:
+        """Change where a task is said to come from."""
+        self._run("UPDATE tasks SET dataset = ?, fingerprint = ? WHERE name = ?", (*origin, name))
 
     def add_task(
         self,
@@ -201,12 +206,9 @@ class Entries(Settings):
     def remove_task(self, name: str) -> None:
         """Delete a task that no expert has."""
         self._run("DELETE FROM tasks WHERE name = ?", (name,))
-        self._unpin_if_unused()
-        self._tasks_changed()
-
-    def _unpin_if_unused(self) -> None:
         if self.setting("fit") is None and not self._run("SELECT 1 FROM tasks").fetchone():
             self._run("DELETE FROM settings WHERE name IN ('spec', 'layers')")
+        self._tasks_changed()
 
     def _tasks_changed(self) -> None:
         # Random, so that a zoo restored from a copy never repeats a revision with other tasks.

@@ -1,5 +1,6 @@
 """``zoo fit``: Model2Vec on a zoo's stored outcomes."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -63,24 +64,18 @@ def fit_zoo(zoo: Zoo) -> FitReport:
 
 def _evidence(records: Records) -> tuple[list[str], Evidence]:
     experts = {expert.name: expert for expert in records.experts()}
-    scores: dict[str, dict[str, float]] = {}
-    for outcome in records.outcomes():
-        # An expert has seen its own task's images, so its score there says nothing.
-        if experts[outcome.expert].task != outcome.task:
-            # An r2 has no floor, and one far below zero would outweigh all other tasks.
-            scores.setdefault(outcome.task, {})[outcome.expert] = max(outcome.score, 0.0)
-    scores = {task: row for task, row in scores.items() if len(row) > 1}
+    errors = {task: row for task, row in records.errors().items() if len(row) > 1}
     # One measured on few of the tasks, as a newcomer is, would be placed by luck.
-    counts = {name: sum(name in row for row in scores.values()) for name in experts}
-    names = [name for name, count in counts.items() if count >= _FEWEST_TASKS - 1]
-    scores = {task: row for task, row in scores.items() if len(row.keys() & names) > 1}
+    counts = Counter(name for row in errors.values() for name in row)
+    names = [name for name in experts if counts[name] >= _FEWEST_TASKS - 1]
+    errors = {task: row for task, row in errors.items() if len(row.keys() & names) > 1}
     tasks = [experts[name].task for name in names]
     origins = [records.embedding(task) if task else None for task in tasks]
     known = records.task_origins()
     return names, Evidence(
-        np.array([records.embedding(task).fisher for task in scores]),
-        np.array([known[task].dataset or task for task in scores]),
-        1 - np.array([[row.get(name, np.nan) for name in names] for row in scores.values()]),
+        np.array([records.embedding(task).fisher for task in errors]),
+        np.array([known[task].dataset or task for task in errors]),
+        np.array([[row.get(name, np.nan) for name in names] for row in errors.values()]),
         [origin.fisher if origin else None for origin in origins],
         np.array([richness(origin) if origin else 0 for origin in origins]),
     )

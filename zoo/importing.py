@@ -63,15 +63,13 @@ def _import(store: Store, path: Path, *, new: bool) -> Imported:
                 if files[digest].digest != digest:
                     raise manifest.damaged_weights(digest, path)
                 advance(1)
-        spool = stack.enter_context(store.weights.staged([])).path
         with store.creating() if new else store.writing() as records:
             adopts = bool(manifest.spec) or not records.experts()
-            result = _merge(records, manifest, _embeddings(archive, manifest, spool, path), path)
+            result = _merge(records, manifest, _embeddings(archive, manifest, path), path)
             _merge_evidence(records, manifest, archive, path)
             if adopts and _adopt_probe(records, manifest.probe) and not new:
                 log.info("The zoo now embeds tasks with the probe settings of %s.", path)
-            for digest in records.files() & files.keys():
-                store.weights.place(files[digest])
+            store.weights.place(*(files[digest] for digest in records.files() & files.keys()))
         return result
 
 
@@ -105,10 +103,7 @@ def _merge(
 
 def _merge_evidence(records: Records, manifest: Manifest, archive: ZipFile, path: Path) -> None:
     """Add the outcomes and the fit, where the zoo has none of its own."""
-    measured = {(outcome.task, outcome.expert) for outcome in records.outcomes()}
-    for outcome in manifest.outcomes:
-        if (outcome.task, outcome.expert) not in measured:
-            records.set_outcome(*outcome)
+    records.add_outcomes(manifest.outcomes)
     if manifest.fit is not None and manifest.spec and records.fit_settings() is None:
         records.pin(manifest.spec, manifest.layers, f"the fit of {path}")
         vectors = {}
@@ -128,16 +123,9 @@ def _adopt_probe(records: Records, theirs: ProbeChoice) -> bool:
     return True
 
 
-def _embeddings(
-    archive: ZipFile, manifest: Manifest, spool: Path, path: Path
-) -> Iterator[Embedding]:
+def _embeddings(archive: ZipFile, manifest: Manifest, path: Path) -> Iterator[Embedding]:
     with progress_bar("Importing tasks", len(manifest.tasks)) as advance:
         for number, name in enumerate(manifest.tasks):
-            spool.write_bytes(layout.read_record(archive, layout.TASK_MEMBER.format(number)))
-            try:
-                embedding = Embedding.load(spool)
-            except Task2VecError as error:
-                message = str(error).replace(str(spool), f"Task {name!r} of {path}")
-                raise Task2VecError(message) from error
-            yield embedding
+            content = layout.read_record(archive, layout.TASK_MEMBER.format(number))
+            yield Embedding.from_bytes(content, f"Task {name!r} of {path}")
             advance(1)

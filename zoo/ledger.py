@@ -49,7 +49,7 @@ class Ledger:
         self._zoo, self._advance = zoo, advance
         with zoo.store.reading() as records:
             self._origins = records.task_origins()
-            self._method = (records.spec() or records.probe()).method
+            self._method = records.method()
         self._total, self._finished, self._worked, self._images = tasks, 0, 0, 0
         self._start = self._last_line = time.monotonic()
 
@@ -66,7 +66,8 @@ class Ledger:
         if stored is None or stored.fingerprint != job.origin.fingerprint:
             return False
         if stored != job.origin:
-            self._set_origin(name, job.origin)
+            with self._zoo.store.writing() as records:
+                records.set_origin(name, job.origin)
         self.report.skipped.append(name)
         return True
 
@@ -111,10 +112,3 @@ class Ledger:
                 "%d of %d tasks, %.0f images a second, %s left.",
                 *(self._finished, self._total, self._images / spent, left),
             )
-
-    def _set_origin(self, name: str, origin: Origin) -> None:
-        with self._zoo.store.writing() as records:
-            outcomes = [outcome for outcome in records.outcomes() if outcome.task == name]
-            records.add_task(name, records.embedding(name), **origin._asdict(), replace=True)
-            for outcome in outcomes:
-                records.set_outcome(*outcome)

@@ -20,7 +20,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from task2vec.distances import ALPHA, distances_to, symmetric_distance
+from task2vec.distances import ALPHA, distances_to
 from task2vec.embedding import Vector
 
 Floats = NDArray[np.float64]
@@ -38,6 +38,8 @@ _OFFSET_PENALTY = 0.1
 # The change that a bias makes to d_sym is estimated from so many filters.
 _FILTERS = 256
 _FLOOR = 1e-30
+# A line search may try any bias, and float32 holds no exponential much beyond this.
+_LARGEST_LOG = 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,6 @@ class Model:
     alpha: float
     temperature: float
     usual_offset: float
-    strength: float
 
     def distances(self, tasks: Vector) -> Floats:
         """Return (tasks, experts) distances."""
@@ -135,10 +136,22 @@ class _Problem:
         self._directions = mixes.T @ (logs - centre) / len(logs) ** 0.5
         self._base = torch.as_tensor(_cross_distances(evidence.tasks, self._starts)).float()
         some = np.random.default_rng(0).permutation(len(centre))[:_FILTERS]
-        self._some_directions = torch.as_tensor(self._directions[:, some])
-        self._log_ratios = torch.as_tensor(
-            np.log(np.maximum(self._starts[:, some], _FLOOR)) - logs[:, None, some]
-        )
+        self._some_directions = self._directions[:, some]
+        self._some_tasks = np.exp(logs[:, some])
+        self._some_starts = np.log(np.maximum(self._starts[:, some], _FLOOR))
+        self._unbiased = self._estimates(np.zeros((1, len(self._directions)), np.float32))[0]
+
+    def _estimates(self, mix: Vector) -> tuple[Floats, Floats]:
+        logs = self._some_starts + mix @ self._some_directions
+        places = np.exp(logs.clip(-_LARGEST_LOG, _LARGEST_LOG))
+        return _distances_and_slopes(self._some_tasks, places, self._some_directions)
+
+    def _change(self, mix: Tensor) -> Tensor:
+        """Return the (tasks, experts) change that the biases make to ``d_sym``."""
+        distances, slopes = self._estimates(mix.detach().numpy())
+        # Zero, but with the gradient. Autograd itself would keep (tasks, experts, filters) arrays.
+        tangent = (torch.as_tensor(slopes).float() * (mix - mix.detach())).sum(-1)
+        return torch.as_tensor(distances - self._unbiased).float() + tangent
 
     def solve(self, strength: float, trust: float) -> Model:
         evidence = self._evidence
@@ -149,7 +162,6 @@ class _Problem:
         mix = torch.zeros(len(richness), len(self._directions), requires_grad=True)
         alpha = torch.tensor(ALPHA, requires_grad=True)
         log_sharpness = torch.tensor(2.0, requires_grad=True)
-        unbiased = _share_distance(self._log_ratios)
         optimiser = torch.optim.LBFGS(
             [bonus, mix, alpha, log_sharpness],
             max_iter=40,
@@ -164,8 +176,7 @@ class _Problem:
             penalty = _OFFSET_PENALTY * stiffness @ bonus.square()
             penalty += (log_sharpness - 2) ** 2 / 2 + 10 * (alpha - ALPHA) ** 2
             if strength < np.inf:
-                biased = _share_distance(self._log_ratios + mix @ self._some_directions)
-                distances = distances + biased - unbiased
+                distances = distances + self._change(mix)
                 penalty += strength * stiffness @ mix.square().sum(1)
             loss = _cross_entropy(bonus - log_sharpness.exp() * distances, errors) + penalty
             loss.backward()
@@ -182,15 +193,34 @@ class _Problem:
             fitted_alpha,
             temperature,
             float(np.median(known if len(known) else offsets)),
-            strength,
         )
 
 
-def _share_distance(log_ratios: Tensor) -> Tensor:
-    """Return ``d_sym(a, b)`` from ``log(a / b)``, in a form that autograd can follow."""
-    shares = log_ratios.sigmoid()
-    first, second = shares.mean(-1), shares.square().mean(-1)
-    return 1 - (first - second) * (second * (1 - 2 * first + second)).clamp_min(1e-12).rsqrt()
+def _distances_and_slopes(
+    tasks: Vector, places: Vector, directions: Vector
+) -> tuple[Floats, Floats]:
+    """Return ``d_sym`` (tasks, experts), and its slopes (tasks, experts, directions).
+
+    A slope is for a step of ``log(place)`` along a direction. With the shares
+    ``s = place / (place + task)``, ``d_sym`` depends only on the means of ``s`` and ``s^2``, and
+    ``ds / dlog(place) = s - s^2``.
+    """
+    filters = tasks.shape[1]
+    weights = np.column_stack([np.ones(filters, np.float32), directions.T]) / filters
+    moments = np.empty((3, len(tasks), len(places), weights.shape[1]))
+    for row, task in enumerate(tasks):
+        shares = places / (places + task)
+        squares = shares * shares
+        moments[:, row] = shares @ weights, squares @ weights, (squares * shares) @ weights
+    first, second, _ = moments[..., :1]
+    first_slope, second_slope = (moments[0] - moments[1]), 2 * (moments[1] - moments[2])
+    other = 1 - 2 * first + second
+    squared_norms = np.maximum(second * other, 1e-12)
+    norms = np.sqrt(squared_norms)
+    cosines = (first - second) / norms
+    norm_slopes = second_slope * other + second * (second_slope - 2 * first_slope)
+    slopes = cosines * norm_slopes / (2 * squared_norms) - (first_slope - second_slope) / norms
+    return 1 - cosines[..., 0], slopes[..., 1:]
 
 
 def _cross_distances(tasks: Vector, vectors: Vector) -> Floats:
@@ -210,7 +240,7 @@ def _unfitted(evidence: Evidence) -> Floats:
     distances = np.full(evidence.errors.shape, 9.0)
     for column, origin in enumerate(evidence.origins):
         if origin is not None:
-            distances[:, column] = symmetric_distance(origin, evidence.tasks)
+            distances[:, column] = distances_to(origin, evidence.tasks)
     return distances - ALPHA * evidence.richness
 
 

@@ -1,6 +1,6 @@
 """The distances from a zoo's experts to a task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -21,34 +21,32 @@ _NEAR = 0.6
 def place_experts(zoo: Zoo, experts: Sequence[Expert], embedding: Embedding) -> Placement:
     """Return the distances of the fitted experts, and of those whose tasks are near enough."""
     with zoo.store.reading() as records:
-        fitted = records.fitted().keys()
+        fitted = records.fitted_names()
     tasks = {expert.task for expert in experts if expert.task and expert.name not in fitted}
     if len(tasks) > _CANDIDATE_TASKS:
         tasks = {near.task for near in zoo.similar(embedding, top=_CANDIDATE_TASKS, among=tasks)}
     with zoo.store.reading() as records:
         places = positions(records, [e for e in experts if e.name in fitted or e.task in tasks])
-    distances = {
-        name: float(symmetric_distance(vector, embedding.fisher)) + offset
-        for name, (vector, offset) in places.items()
-    }
+        distances = {
+            name: float(symmetric_distance(vector, embedding.fisher)) + offset
+            for name, vector, offset in places
+        }
     return Placement(distances, fitted)
 
 
-def positions(records: Records, experts: Sequence[Expert]) -> dict[str, tuple[Vector, float]]:
-    """Return each expert's vector and offset: its distance is ``d_sym(vector, task) + offset``.
+def positions(records: Records, experts: Iterable[Expert]) -> Iterator[tuple[str, Vector, float]]:
+    """Yield each expert's name, vector and offset, to give ``d_sym(vector, task) + offset``.
 
     They are Model2Vec's, or else give its task's ``d_asym``. An expert with neither is left out.
     """
     fitted, settings = records.fitted(), records.fit_settings() or {}
     alpha, offset = settings.get("alpha", ALPHA), settings.get("usual_offset", 0.0)
-    found = {}
     for expert in experts:
         if expert.name in fitted:
-            found[expert.name] = fitted[expert.name]
+            yield expert.name, *fitted[expert.name]
         elif expert.task:
             origin = records.embedding(expert.task)
-            found[expert.name] = origin.fisher, offset - alpha * richness(origin)
-    return found
+            yield expert.name, origin.fisher, offset - alpha * richness(origin)
 
 
 def typical_tasks(zoo: Zoo) -> Vector:

@@ -35,7 +35,7 @@ class Settings:
     """Reads and changes the settings through an open transaction."""
 
     def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
-        self._run = connection.execute
+        self._run, self._run_many = connection.execute, connection.executemany
         self._folder = folder
 
     def setting(self, name: str) -> Any:

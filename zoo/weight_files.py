@@ -19,7 +19,7 @@ from task2vec.errors import Task2VecError
 
 FOLDER_NAME = "weights"
 
-_STORED = re.compile(r"[0-9a-f]{64}\.safetensors")
+_STORED = re.compile(r"([0-9a-f]{64})\.safetensors")
 _SCRATCH = re.compile(r"\.[0-9a-f]{16}\.partial")
 _SECONDS_UNTIL_ABANDONED = 24 * 3600
 
@@ -75,9 +75,10 @@ class WeightFiles:
             ) from error
         return digest.hexdigest()
 
-    def place(self, staged: Staged) -> None:
-        """Give a staged file its name. The caller holds the write lock."""
-        staged.path.replace(self.path(staged.digest))
+    def place(self, *files: Staged) -> None:
+        """Give staged files their names. The caller holds the write lock."""
+        for staged in files:
+            staged.path.replace(self.path(staged.digest))
         # Windows and some network drives cannot sync a folder.
         with suppress(OSError):
             descriptor = os.open(self.folder, os.O_RDONLY)
@@ -89,8 +90,19 @@ class WeightFiles:
     def sweep(self, used: Collection[str]) -> None:
         """Delete our own files that nothing uses. The caller holds the write lock."""
         abandoned = time.time() - _SECONDS_UNTIL_ABANDONED
-        for path in [*self.folder.glob("*"), *self.folder.parent.glob(".*.partial")]:
-            with suppress(OSError):
-                unused = _STORED.fullmatch(path.name) and path.stem not in used
-                if unused or (_SCRATCH.fullmatch(path.name) and path.stat().st_mtime < abandoned):
-                    path.unlink()
+        for name in _names_in(self.folder):
+            if (stored := _STORED.fullmatch(name)) and stored[1] not in used:
+                with suppress(OSError):
+                    (self.folder / name).unlink()
+        for folder in (self.folder, self.folder.parent):
+            for name in filter(_SCRATCH.fullmatch, _names_in(folder)):
+                with suppress(OSError):
+                    if (folder / name).stat().st_mtime < abandoned:
+                        (folder / name).unlink()
+
+
+def _names_in(folder: Path) -> list[str]:
+    # Each addition sweeps, and a Path for each of a thousand files would cost more than the rest.
+    with suppress(OSError):
+        return os.listdir(folder)  # noqa: PTH208
+    return []

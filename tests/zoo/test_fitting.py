@@ -2,12 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 import task2vec
 from task2vec.distances import symmetric_distance
 from task2vec.zoo import Zoo, fitting
-from task2vec.zoo.model2vec import Validation, _share_distance
+from task2vec.zoo.model2vec import Validation, _distances_and_slopes
 from tests.factories import made_up_embedding, made_up_expert
 from tests.zoo.makers import contents
 
@@ -79,6 +78,19 @@ def test_too_few_outcomes_are_refused(tmp_path, run):
     assert "zoo evaluate" in run("zoo", "fit", "--zoo", Zoo.init(tmp_path / "z").folder).error
 
 
-def test_the_differentiable_distance_is_d_sym():
-    result = _share_distance(torch.tensor(DOMAINS[0] - DOMAINS[1]))
-    assert float(result) == pytest.approx(symmetric_distance(*np.exp(DOMAINS)))
+def test_the_distances_are_d_sym_and_the_slopes_are_its_differences():
+    random = np.random.default_rng(0)
+    tasks, places = random.lognormal(size=(3, 1, 60)), random.lognormal(1, size=(4, 60))
+    directions = random.normal(size=(2, 60))
+    distances, slopes = _distances_and_slopes(tasks[:, 0], places, directions)
+    assert distances == pytest.approx(symmetric_distance(tasks, places))
+    for number, step in enumerate(np.exp(1e-5 * directions)):
+        ahead, behind = (symmetric_distance(tasks, places * step**sign) for sign in (1, -1))
+        assert slopes[..., number] == pytest.approx((ahead - behind) / 2e-5, abs=1e-7)
+
+
+def test_an_experts_own_task_is_no_evidence_and_no_error_is_over_one(zoo):
+    with zoo.store.writing() as records:
+        records.set_outcome("weak", "weak", "r2", 0.99)
+        records.set_outcome("weak", "first", "r2", -7.0)
+        assert records.errors()["weak"] == {"first": 1.0}

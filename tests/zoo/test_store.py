@@ -272,9 +272,6 @@ def test_a_fit_keeps_the_spec_pinned(zoo):
         records.set_fit({}, {})
     zoo.remove("a")
     assert zoo.spec == SPEC
-    with zoo.store.writing() as records:
-        records.set_fit(None, {})
-    assert zoo.spec is None
 
 
 def test_listing_and_a_small_search_import_neither_torch_nor_faiss(zoo):

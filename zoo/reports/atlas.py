@@ -12,7 +12,7 @@ from task2vec.embedding import Vector
 from task2vec.zoo.zoo import Zoo
 
 MOST_TASKS = 2000
-# Pairs of tasks times filters: about three seconds. Beyond it, a sample of the filters is used.
+# Pairs of tasks times filters: about a second. Beyond it, a sample of the filters is used.
 _MOST_COMPARISONS = 600_000_000
 _FEWEST_FILTERS = 512
 # t-SNE keeps neighbourhoods, and with fewer tasks there are none.
@@ -44,7 +44,7 @@ class Atlas:
             names = list(dict.fromkeys([*(everyone[place] for place in spaced), *keeping]))
             vectors = records.fishers(map(keys.__getitem__, names)) if names else np.empty((0, 0))
         groups = [origins[name].dataset or "" for name in names]
-        return cls(names, groups, vectors.astype(np.float32), len(keys))
+        return cls(names, groups, vectors.astype(np.float32, copy=False), len(keys))
 
     @cached_property
     def filters(self) -> NDArray[np.intp]:

@@ -32,8 +32,8 @@ class Gallery:
 
     @cached_property
     def outcomes(self) -> Outcomes:
-        """The errors that were measured on those tasks."""
-        return Outcomes.of(self.zoo, self.atlas)
+        """The errors that were measured in the zoo."""
+        return Outcomes.of(self.zoo)
 
     @property
     def figures(self) -> dict[str, Callable[[], Chart]]:

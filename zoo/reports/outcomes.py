@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
+from task2vec.distances import distances_to
 from task2vec.zoo.expert import Expert
 from task2vec.zoo.placing import positions
-from task2vec.zoo.reports.atlas import Atlas
 from task2vec.zoo.reports.chart import (
     BLUE,
     GREY,
@@ -35,7 +36,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """The atlas's tasks that have outcomes, easiest first.
+    """The tasks that have outcomes, easiest first.
 
     Attributes:
         errors: (tasks, experts) one minus the score; NaN if unmeasured or on its own task.
@@ -48,25 +49,22 @@ class Outcomes:
     distances: NDArray[np.float64]
 
     @classmethod
-    def of(cls, zoo: Zoo, atlas: Atlas) -> "Outcomes":
-        """Read them from the zoo that the atlas shows."""
+    def of(cls, zoo: Zoo) -> "Outcomes":
+        """Read them from a zoo."""
         with zoo.store.reading() as records:
-            experts, outcomes = records.experts(), records.outcomes()
-            measured = {outcome.expert for outcome in outcomes}
-            places = positions(records, [e for e in experts if e.name in measured])
-        rows = {name: row for row, name in enumerate(atlas.names)}
-        columns = {expert.name: column for column, expert in enumerate(experts)}
-        errors = np.full((len(rows), len(columns)), np.nan)
-        for task, expert, _, score in outcomes:
-            if task in rows and experts[columns[expert]].task != task:
-                errors[rows[task], columns[expert]] = 1 - max(score, 0)
-        distances = np.full(errors.shape, np.inf)
-        for name, (vector, offset) in places.items():
-            distances[:, columns[name]] = atlas.distances_from(vector) + offset
+            experts, measured, keys = records.experts(), records.errors(), records.task_keys()
+            tasks = sorted(measured, key=lambda task: min(measured[task].values()))
+            errors = np.array([[measured[t].get(e.name, np.nan) for e in experts] for t in tasks])
+            errors = errors.reshape(len(tasks), len(experts))
+            distances = np.full(errors.shape, np.inf)
+            if tasks:
+                vectors = records.fishers(keys[task] for task in tasks)
+                columns = {expert.name: column for column, expert in enumerate(experts)}
+                tried = compress(experts, np.isfinite(errors).any(0))
+                for name, vector, offset in positions(records, tried):
+                    distances[:, columns[name]] = distances_to(vector, vectors) + offset
         distances[np.isnan(errors)] = np.inf
-        least = np.fmin.reduce(errors, 1, initial=np.inf)
-        order = np.argsort(least, kind="stable")[: np.isfinite(least).sum()]
-        return cls([atlas.names[row] for row in order], experts, errors[order], distances[order])
+        return cls(tasks, experts, errors, distances)
 
     @cached_property
     def regrets(self) -> np.ma.MaskedArray:

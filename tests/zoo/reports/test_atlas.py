@@ -39,7 +39,7 @@ def test_a_large_zoo_is_sampled_and_says_so(zoo, monkeypatch):
 
 
 def test_the_chosen_expert_is_the_nearest_but_never_the_tasks_own(zoo):
-    outcomes = Outcomes.of(zoo, Atlas.of(zoo))
+    outcomes = Outcomes.of(zoo)
     chosen = outcomes.errors[np.arange(24), outcomes.distances.argmin(1)]
     assert chosen == pytest.approx([0.1] * 21 + [0.4] * 3)
     assert set(outcomes.tasks[21:]) == {expert.task for expert in zoo.experts()[:3]}
