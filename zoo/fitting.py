@@ -7,9 +7,10 @@ import numpy as np
 
 from task2vec.distances import richness
 from task2vec.errors import Task2VecError
+from task2vec.files import PathLike
 from task2vec.zoo.model2vec import Evidence, fit_model
 from task2vec.zoo.records import Records
-from task2vec.zoo.zoo import Zoo
+from task2vec.zoo.zoo import Zoo, open_zoo
 
 _FEWEST_TASKS = 4
 
@@ -34,8 +35,9 @@ class FitReport:
     used: bool
 
 
-def fit_zoo(zoo: Zoo) -> FitReport:
+def fit_zoo(zoo: Zoo | PathLike | None = None) -> FitReport:
     """Learn where each evaluated expert stands, and keep that unless it chooses worse."""
+    zoo = open_zoo(zoo)
     with zoo.store.reading() as records:
         names, evidence = _evidence(records)
     if len(evidence.tasks) < _FEWEST_TASKS:

@@ -135,3 +135,10 @@ def test_only_an_export_is_overwritten(source, exported):
     with pytest.raises(Task2VecError, match="is not an exported zoo"):
         source.export(source.folder / "zoo.sqlite")
     assert len(source.experts()) == 2
+
+
+def test_no_export_is_written_that_an_import_would_refuse(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(archive, "LARGEST_RECORD", 500)
+    with pytest.raises(Task2VecError, match="Copy its folder"):
+        source.export(tmp_path / "zoo.zip")
+    assert not (tmp_path / "zoo.zip").exists()

@@ -48,7 +48,7 @@ def test_a_fit_places_experts_of_unknown_training(zoo, run):
 
 
 def test_an_expert_added_later_is_ranked_among_the_fitted(zoo):
-    fitting.fit_zoo(zoo)
+    task2vec.fit_zoo(zoo.folder)
     zoo.store.add_expert(made_up_expert("late", task="late"), None, task_in(1, 101))
     order = [entry.expert.name for entry in task2vec.recommend(task_in(1, 77), zoo=zoo).entries]
     assert order.index("late") < order.index("weak")

@@ -1,5 +1,6 @@
 """A figure with what its parts say when pointed at, and the look that all figures share."""
 
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -84,8 +85,10 @@ def new_axes(height: float) -> Axes:
 
 def label(name: str) -> str:
     """Return a name as a figure shows it: a long one loses its middle."""
-    text, half = printable(name), _LONGEST_LABEL // 2
-    return text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}"
+    text = printable(name)
+    wide = any(unicodedata.east_asian_width(character) in "WF" for character in text)
+    half = _LONGEST_LABEL // (4 if wide else 2)
+    return text if len(text) <= 2 * half else f"{text[:half]}…{text[1 - half :]}"
 
 
 def add_legend(axes: Axes, marks: list[tuple[Any, str]], columns: int = 3) -> None:

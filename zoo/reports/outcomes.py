@@ -108,7 +108,7 @@ def error_spread(outcomes: Outcomes) -> Chart:
             marks.append((dots(own, rows, **look)[0], role))
     axes.set_yticks(rows[: count * named], [*map(label, outcomes.tasks)][: count * named], size=7)
     axes.set(ylim=(count, -1), xlabel="error", ylabel="" if named else f"{count:,} tasks")
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="x")
     add_legend(axes, marks)
     middles = np.nanmedian(errors, 1)

@@ -39,11 +39,14 @@ def task_map(atlas: Atlas, newcomer: Embedding | None = None) -> Chart:
     def dots(places: np.ndarray, colour: Any, shape: str, area: float = size) -> Artist:
         return axes.scatter(places[:, 0], places[:, 1], area, color=colour, marker=shape, lw=0)
 
-    dots(points[~np.isin(groups, coloured)], GREY, "o")
+    rest = points[~np.isin(groups, coloured)]
+    grey = dots(rest, GREY, "o")
     marks = [
         (dots(points[groups == group], *look), label(group))
         for group, look in zip(coloured, _MARKS, strict=False)
     ]
+    if marks and len(rest):
+        marks.append((grey, "others"))
     if len(points) <= _MOST_NAMED_POINTS:
         _name_points(axes, atlas)
     others = atlas.distances + np.diag(np.full(len(points), np.inf))
@@ -60,6 +63,8 @@ def task_map(atlas: Atlas, newcomer: Embedding | None = None) -> Chart:
     if marks:
         add_legend(axes, marks, 4 if max(len(name) for _, name in marks) < 14 else 2)
     axes.margins(0.08)
+    # Otherwise tasks that lie along a line are pulled apart to fill the height.
+    axes.set_aspect("equal", adjustable="datalim")
     axes.set_axis_off()
     return Chart("Map of tasks", " ".join([caption, *atlas.caveats()]), axes, spots)
 

@@ -5,7 +5,10 @@ from scipy.spatial.distance import pdist, squareform
 from task2vec.distances import symmetric_distance
 from task2vec.zoo.reports import atlas as atlas_module
 from task2vec.zoo.reports.atlas import Atlas
+from task2vec.zoo.reports.chart import drawing
+from task2vec.zoo.reports.gallery import Gallery
 from task2vec.zoo.reports.outcomes import Outcomes
+from task2vec.zoo.reports.task_charts import task_map
 from tests.zoo.reports.makers import filled_zoo
 
 
@@ -36,6 +39,20 @@ def test_a_large_zoo_is_sampled_and_says_so(zoo, monkeypatch):
         "An even sample of 7 of 24 tasks is shown.",
         "Distances are estimated from 50 of the 60 filters.",
     ]
+
+
+def test_the_map_has_one_scale_in_both_directions(zoo):
+    with drawing():
+        chart = task_map(Atlas.of(zoo))
+        chart.figure.draw_without_rendering()
+    start, end = chart.axes.transData.transform([(0, 0), (1, 1)])
+    assert end[0] - start[0] == pytest.approx(end[1] - start[1], rel=0.01)
+
+
+def test_tasks_outside_the_maps_sample_keep_their_outcomes(zoo, monkeypatch):
+    monkeypatch.setattr(atlas_module, "MOST_TASKS", 6)
+    gallery = Gallery(zoo)
+    assert (len(gallery.atlas.names), len(gallery.outcomes.tasks)) == (6, 24)
 
 
 def test_the_chosen_expert_is_the_nearest_but_never_the_tasks_own(zoo):

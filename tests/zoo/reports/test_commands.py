@@ -6,7 +6,7 @@ from PIL import Image
 
 import task2vec
 from task2vec.zoo import Zoo
-from tests.factories import made_up_embedding
+from tests.factories import made_up_embedding, made_up_expert
 from tests.zoo.reports.makers import HOSTILE
 
 
@@ -49,6 +49,19 @@ def test_tasks_that_are_all_alike_are_drawn(tmp_path, tasks):
     for number in range(tasks):
         zoo.add_task(f"copy {number}", made_up_embedding(0))
     assert task2vec.report(zoo, tmp_path / "a.html").read_text().count("<svg") == 2
+
+
+def test_small_errors_get_distinct_ticks_and_a_name_of_wide_letters_is_cut_sooner(tmp_path):
+    zoo, name = Zoo.init(tmp_path / "zoo"), "葉" * 20
+    with zoo.store.writing() as records:
+        records.add_task(name, made_up_embedding(0))
+        for expert, score in (("a", 0.99), ("b", 0.98)):
+            records.add_expert(made_up_expert(expert))
+            records.set_outcome(name, expert, "accuracy", score)
+    words = texts(task2vec.plot(zoo, tmp_path / "a.svg", "errors"))
+    ticks = [word for word in words if word.endswith("%")]
+    assert len(set(ticks)) == len(ticks) > 2
+    assert f"{name[:6]}…{name[:5]}" in words
 
 
 def test_no_other_file_is_replaced_and_refusals_come_before_the_work(run, zoo, tmp_path):
