@@ -1,6 +1,7 @@
 """Files from the Hugging Face hub. A cached file costs no network call."""
 
 import logging
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,7 +13,10 @@ log = logging.getLogger(__name__)
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
 _SECONDS_TO_ANSWER = 15
+_SECONDS_TO_REMEMBER_SILENCE = 120
 _ANNOUNCED_BYTES = 1_000_000
+
+_silent_until = 0.0
 
 
 def fetch(repository: str, *filenames: str) -> Path:
@@ -46,12 +50,27 @@ def _offered(repository: str, filenames: Sequence[str]) -> tuple[str, int]:
     from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
 
     for filename in filenames:
-        with suppress(errors.RemoteEntryNotFoundError):
+        with suppress(errors.RemoteEntryNotFoundError), _waiting_once():
             url = hf_hub_url(repository, filename)
             return filename, get_hf_file_metadata(url, timeout=_SECONDS_TO_ANSWER).size or 0
     raise Task2VecError(
         f"The hub's {repository} has no {' or '.join(filenames)}. Choose an image model that has."
     )
+
+
+@contextmanager
+def _waiting_once() -> Iterator[None]:
+    """Behind a firewall that drops packets, each model of a shortlist would wait in turn."""
+    global _silent_until
+    if (start := time.monotonic()) < _silent_until:
+        raise TimeoutError("timed out a moment ago")
+    try:
+        yield
+    except Exception as error:
+        answered = getattr(error, "response", None) is not None
+        if not answered and time.monotonic() - start >= _SECONDS_TO_ANSWER:
+            _silent_until = time.monotonic() + _SECONDS_TO_REMEMBER_SILENCE
+        raise
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import pytest
 from huggingface_hub import constants
 from safetensors.torch import save, save_file
 
-from task2vec.backbones import download_size, load_backbone
+from task2vec.backbones import download_size, hub, load_backbone
 from task2vec.errors import Task2VecError
 from tests.backbones.hub_cache import hub_folder  # noqa: F401
 from tests.factories import random_network
@@ -89,6 +89,16 @@ def test_no_network_is_one_error_without_retries(hub_at, caplog):
         with pytest.raises(Task2VecError, match=f"Cannot download timm/{NAME}.*refused"):
             load_backbone(NAME)
     assert "Retry" not in caplog.text
+
+
+def test_a_silent_hub_is_waited_for_once(hub_at, monkeypatch):
+    monkeypatch.setattr(hub, "_SECONDS_TO_ANSWER", 0.2)
+    monkeypatch.setattr(hub, "_silent_until", 0.0)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        hub_at(silent.getsockname()[1])
+        assert download_size(NAME) == 0
+        with pytest.raises(Task2VecError, match=r"Cannot download.*timed out a moment ago"):
+            load_backbone("resnet18.tv_in1k")
 
 
 @pytest.mark.parametrize(
