@@ -95,7 +95,7 @@ def _fill(inputs: NDArray[np.float32], table: Table, feature: Feature) -> int:
         values[empty] = 0
         values /= feature.scale
         inputs[:, 0] = values.clip(-1e6, 1e6, out=values)
-        return np.count_nonzero(empty)
+        return int(np.count_nonzero(empty))
     column = table.categories(feature.name)
     numbers = {level: number for number, level in enumerate(feature.levels)}
     codes = np.array([numbers.get(str(value), -1) for value in column.values], int)[column.codes]

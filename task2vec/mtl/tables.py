@@ -33,6 +33,13 @@ def open_table(source: Any) -> Table:
     return Table(Path("the table"), {name: table[name] for name in names})
 
 
+def release_tables() -> None:
+    """Hand back the memory of tables no longer in use. Arrow keeps it, and numpy cannot use it."""
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
+
+
 def open_either(source: Any, *, is_table: bool) -> Dataset:
     """Open a data set of images or, if it names none, one that has a ``table``."""
     if is_table or isinstance(source, Mapping) or hasattr(source, "__arrow_c_stream__"):

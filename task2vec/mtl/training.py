@@ -23,6 +23,7 @@ from task2vec.mtl.pool import PixelPool
 from task2vec.mtl.run import Run
 from task2vec.mtl.sources import open_tasks
 from task2vec.mtl.splits import SPLITS
+from task2vec.mtl.tables import release_tables
 
 if TYPE_CHECKING:
     from task2vec.backbones import Backbone
@@ -58,7 +59,9 @@ def train_run(
             return _ended(folder)
     with ExitStack() as files:
         examples, backbone, choice = _read(config, backbones, earlier, files)
-        if backbone is not None:
+        if backbone is None:
+            release_tables()
+        else:
             record["backbone"] = choice | {"weights_hash": backbone.weights_hash}
         record |= _describe(examples, backbone)
         if earlier:

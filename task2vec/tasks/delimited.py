@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _HEAD_BYTES = 2**20
+_ROWS_AT_ONCE = 10_000
 
 
 class Delimited:
@@ -39,16 +40,11 @@ class Delimited:
 
     def columns(self) -> "list[pa.ChunkedArray]":
         """Return the trimmed text under each cell of the header, without the empty rows."""
-        import pyarrow as pa
         import pyarrow.compute as pc
 
         columns = self._quickly()
         if columns is None:
-            rows = [cells for _, cells in self._rows()]
-            return [
-                pa.chunked_array([[row[index] for row in rows]], pa.string())
-                for index in range(len(self.header.cells))
-            ]
+            return self._slowly()
         spaces = {b" ", b"\t"} - {self.header.separator.encode()}
         if not self._data.isascii() or any(self._data.find(s, self._body) >= 0 for s in spaces):
             columns = [pc.utf8_trim_whitespace(column) for column in columns]
@@ -70,7 +66,6 @@ class Delimited:
     def _quickly(self) -> "list[pa.ChunkedArray] | None":
         """Return the columns, or None for a file that Arrow refuses or might misread."""
         import pyarrow as pa
-        import pyarrow.compute as pc
         from pyarrow import csv as arrow
 
         names = [str(index) for index in range(len(self.header.cells))]
@@ -88,9 +83,20 @@ class Delimited:
         except pa.ArrowInvalid:
             return None
         # Arrow lets a quote that is never closed swallow the rows below it.
-        if quoted and any(pc.any(pc.match_substring_regex(c, "[\r\n]")).as_py() for c in columns):
+        if quoted and any(_breaks_a_line(chunk) for column in columns for chunk in column.chunks):
             return None
         return columns
+
+    def _slowly(self) -> "list[pa.ChunkedArray]":
+        """Return the columns a few rows at a time, since Python's strings take far more room."""
+        import pyarrow as pa
+
+        columns: list[list[pa.Array]] = [[] for _ in self.header.cells]
+        rows = (cells for _, cells in self._rows())
+        while block := list(islice(rows, _ROWS_AT_ONCE)):
+            for chunks, cells in zip(columns, zip(*block, strict=True), strict=True):
+                chunks.append(pa.array(cells, pa.string()))
+        return [pa.chunked_array(chunks, pa.string()) for chunks in columns]
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yield the first line and the cells of each row."""
@@ -113,7 +119,7 @@ class Delimited:
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         try:
-            lines = io.StringIO(self._data.decode(), newline="").readlines()
+            lines = [line.decode() for line in self._data.splitlines(keepends=True)]
         except UnicodeDecodeError as error:
             raise self._not_utf8() from error
         separator, top = self.header.separator, self.header.line
@@ -135,3 +141,9 @@ class Delimited:
 
     def _not_utf8(self) -> Task2VecError:
         return Task2VecError(f"{self._origin} is not UTF-8 text. Save it as CSV UTF-8.")
+
+
+def _breaks_a_line(cells: "pa.StringArray") -> bool:
+    """Search the bytes of all the cells at once: many times faster than a pattern."""
+    text = bytes(cells.buffers()[2] or b"")
+    return b"\n" in text or b"\r" in text

@@ -138,3 +138,11 @@ def test_first_row_of_words_is_not_taken_for_the_header(saved, text):
 def test_one_slip_does_not_turn_numbers_into_categories(saved):
     table = read_table(saved("x,y\n" + "1.5,a\n" * 20 + "1.o,2\n"))
     assert (table.is_numeric("x"), table.is_numeric("y")) == (True, False)
+
+
+def test_cells_of_several_lines_survive_in_a_long_file(saved):
+    notes = [f"a\n{row}" if row % 1000 == 0 else f"b{row}" for row in range(10_500)]
+    lines = (f'{row},"{note}"\n' for row, note in enumerate(notes))
+    table = read_table(saved("n,note\n" + "".join(lines)))
+    assert table.text("note").tolist() == notes
+    assert table.numbers("n").tolist() == list(range(10_500))
