@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
@@ -16,7 +17,7 @@ from task2vec.files import cache_folder, written_whole
 _METER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+subprocess.run(sys.argv[1:], check=True)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
@@ -51,12 +52,25 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def run_command(*arguments: object) -> tuple[float, float]:
+def run_process(*arguments: object, **options: Any) -> tuple[float, float, list[str]]:
+    """Return a process's seconds, its peak memory in GB, and the lines that it printed."""
+    meter = [sys.executable, "-c", _METER, *map(str, arguments)]
+    *lines, measured = subprocess.check_output(meter, text=True, **options).splitlines()
+    wall, peak = map(float, measured.split())
+    return wall, peak * (1 if sys.platform == "darwin" else 1024) / 1e9, lines
+
+
+def run_command(*arguments: object, **options: Any) -> tuple[float, float]:
     """Run ``task2vec`` as a process of its own. Return its seconds and its peak memory in GB."""
-    program = Path(sys.executable).with_name("task2vec")
-    output = subprocess.check_output([sys.executable, "-c", _METER, program, *map(str, arguments)])
-    wall, peak = map(float, output.split())
-    return wall, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return run_process(Path(sys.executable).with_name("task2vec"), *arguments, **options)[:2]
+
+
+def environment(folder: Path) -> dict[str, str]:
+    """Return an environment whose zoo and caches, but not downloads, lie in ``folder``."""
+    from huggingface_hub.constants import HF_HOME
+
+    own = {f"XDG_{kind}_HOME": str(folder / kind.lower()) for kind in ("CACHE", "DATA")}
+    return os.environ | own | {"HF_HOME": HF_HOME, "PYTHONPATH": str(Path(__file__).parents[1])}
 
 
 def show(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -99,10 +99,7 @@ class Examination:
     @property
     def can_verify(self) -> bool:
         """Whether any image, once its group is held out, has others of its class to learn from."""
-        if self.task.type != "classification":
-            return True
-        classes, _ = np.unique([self.task.targets, self.labelling.groups], axis=1)
-        return bool(np.bincount(classes).max() > 1)
+        return self.task.type != "classification" or self.labelling.groups_by_class.max() > 1
 
     @property
     def fingerprint(self) -> str:
@@ -139,13 +136,17 @@ class Examination:
         joined = bytearray().join(known[key] for key in keys)
         return torch.frombuffer(joined, dtype=torch.float32).view(len(keys), -1)
 
-    def embedding(self, most_images: int) -> Embedding:
-        """Embed the first images as the zoo's tasks are, of which it must have one."""
+    def embedding(self, most_images: int, most_visits: int | None = None) -> Embedding:
+        """Embed the first images as the zoo's tasks are, of which it must have one.
+
+        Only the default method, whose noise is least, keeps to ``most_visits``.
+        """
         spec = self._zoo.spec
         assert spec is not None
         rows = np.arange(len(self.task))[:most_images]
         task, pixels = self.task.select(rows), self.pixels(View(spec.image_size)).select(rows)
-        cache = Cache(spec, self._compute, self._seed)
+        visits = most_visits if spec.method == "fisher" else None
+        cache = Cache(spec, self._compute, self._seed, visits)
         key = hashlib.sha256(self.fingerprint.encode() + pixels.keys.tobytes()).digest()
         if stored := cache.get([key]).get(key):
             embedding = Embedding.from_bytes(stored)
@@ -154,7 +155,9 @@ class Examination:
             device=str(self._compute.device), precision=self._compute.precision
         )
         features = embedder.probe.features(pixels)
-        embedding = embedder.embed_features(task, pixels, rows, features, seed=self._seed)
+        embedding = embedder.embed_features(
+            task, pixels, rows, features, fisher_samples=visits, seed=self._seed
+        )
         cache.put({key: embedding.to_bytes()})
         return embedding
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -10,8 +10,10 @@ from scipy.optimize import isotonic_regression
 
 from task2vec.features.metrics import Score
 
-_FEWEST_IMAGES = 125
-_FEWEST_FOR_EACH_OUTPUT = 5
+_FEWEST_IMAGES = 48
+_FEWEST_FOR_EACH_OUTPUT = 3
+# On n images, a distance d beyond the nearest entrant's multiplies a loss by exp(10 d / n).
+_PRIOR_STRENGTH = 10
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ def race(
     sizes: Sequence[int],
     judge: Callable[[str, int], Score | None],
     *,
+    distances: Mapping[str, float] | None = None,
     reserves: Iterable[str] = (),
     deadline: float = math.inf,
 ) -> list[Result]:
@@ -43,18 +46,22 @@ def race(
     Args:
         entrants: the most promising first, since ties and the deadline favour those.
         judge: scores an entrant on the first so many images; ``None`` if it cannot run.
+        distances: from the task, where known. They settle near ties, more so on few images.
         reserves: who takes the place of an entrant that cannot run the first round.
         deadline: on ``time.monotonic``'s clock. No pass starts after it, once there is a result.
     """
     results: dict[str, Result] = {}
     running, waiting = list(entrants), iter(reserves)
+    distances = distances or {}
+    nearest = min(distances.values(), default=0)
     for size in sizes:
         finished = []
         for name in running:
             if results and time.monotonic() > deadline:
                 return _standings(results.values())
             if score := judge(name, size):
-                results[name] = Result(name, size, score)
+                doubt = _PRIOR_STRENGTH * (distances.get(name, nearest) - nearest) / size
+                results[name] = Result(name, size, score.doubted(doubt))
                 finished.append(results[name])
             elif results.pop(name, None) is None and (reserve := next(waiting, None)):
                 running.append(reserve)

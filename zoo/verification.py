@@ -49,6 +49,7 @@ def verified(
         names,
         sizes[-1:] if everyone and deadline == math.inf else sizes,
         lambda name, images: exam.score(entries[name].expert, SCORERS[scorer], images),
+        distances=None if everyone else placement.distances,
         reserves=[name for name in entries if name not in names],
         deadline=deadline,
     )

@@ -70,14 +70,17 @@ def results(bench: Bench, setting: str, selectors: Sequence[str]) -> dict[str, l
     return found
 
 
-def embedding_seconds(bench: Bench, probe: Embeddings, method: str, size: int) -> float:
+def embedding_seconds(
+    bench: Bench, probe: Embeddings, method: str, size: int, visits: int = 0
+) -> float:
     def measure() -> float:
         target = next(target for target in bench.protocol.targets if target.name == "cifar10-0")
         task = task_of(bench.protocol, target, target.rows[:size])
-        return seconds(partial(embedder.embed, task, fisher_samples=probe.visits(method)))
+        return seconds(partial(embedder.embed, task, fisher_samples=visits))
 
-    embedder = probe.embedder(method)
-    return cached(bench.folder / "records" / f"{method}-{embedder.view.size}-{size}.json", measure)
+    embedder, visits = probe.embedder(method), visits or probe.visits(method)
+    name = f"{method}-{embedder.view.size}-{size}-{visits}.json"
+    return cached(bench.folder / "records" / name, measure)
 
 
 def row(bench: Bench, probe: Embeddings, selector: str, cells: Sequence[dict]) -> list[str]:

@@ -20,7 +20,7 @@ class Embeddings:
     """Embeds the first rows of a cut with one probe, by any method.
 
     Args:
-        visits: how many images the Fisher pass visits.
+        visits: how many images the Fisher pass visits, unless ``get`` asks for fewer.
         pooled: the probe's features of a data set's rows, if it is an expert too.
     """
 
@@ -52,11 +52,12 @@ class Embeddings:
             features = embedder.probe.features(pixels)
         return task, pixels, np.arange(len(task)), features
 
-    def _get(self, cut: Cut, size: int, method: str = "fisher") -> Embedding:
-        size = min(size, len(cut.rows))
+    def _get(self, cut: Cut, size: int, method: str = "fisher", visits: int = 0) -> Embedding:
+        size, visits = min(size, len(cut.rows)), visits or self.visits(method)
+        fewer = f"-{visits}" if visits < min(size, self.visits(method)) else ""
         pool = self._protocol.name if isinstance(cut, Target) else "own"
-        path = self._folder / f"{cut.name}-{pool}-{size}-{method}.safetensors"
+        path = self._folder / f"{cut.name}-{pool}-{size}-{method}{fewer}.safetensors"
         if not path.exists():
-            embedder, visits = self.embedder(method), self.visits(method)
+            embedder = self.embedder(method)
             embedder.embed_features(*self._seen(cut, size), fisher_samples=visits).save(path)
         return Embedding.load(path)

@@ -10,11 +10,18 @@ from benchmarks.selection.bench import Bench
 from benchmarks.selection.embeddings import Embeddings
 from benchmarks.selection.protocol import SIZES, Target
 from task2vec.distances import asymmetric_distance, richness, symmetric_distance
+from task2vec.embedding import Embedding
 from task2vec.zoo.expert import Expert
 from task2vec.zoo.model2vec import Evidence, Model, fit_model
 from task2vec.zoo.placing import far_distance
 from task2vec.zoo.race import race
-from task2vec.zoo.shortlist import Placement, embedded_images, embedding_macs, entrants
+from task2vec.zoo.shortlist import (
+    Placement,
+    embedded_images,
+    embedding_macs,
+    entrants,
+    visited_images,
+)
 
 ALL_ROWS = max(SIZES)
 
@@ -25,13 +32,14 @@ class Choice:
 
     Attributes:
         images: how many images each expert had to see.
-        embedding: the method by which the target had to be embedded, and on how many rows.
+        embedding: the method by which the target had to be embedded, on how many rows, and with
+            how many visits, if not the probe's usual number.
         interval: what is stated for the first expert's accuracy.
     """
 
     order: Sequence[str]
     images: Mapping[str, int] = field(default_factory=dict)
-    embedding: tuple[str, int] | None = None
+    embedding: tuple[str, int] | tuple[str, int, int] | None = None
     interval: tuple[float, float] | None = None
 
 
@@ -87,9 +95,8 @@ class Situation:
     def _far_distance(self) -> float:
         return far_distance(self._tasks[:: -(-len(self._tasks) // 24)])
 
-    def is_far(self, target: Target, size: int) -> bool:
-        nearest = symmetric_distance(self.probe.get(target, size).fisher, self._tasks).min()
-        return nearest > self._far_distance
+    def is_far(self, query: Embedding) -> bool:
+        return symmetric_distance(query.fisher, self._tasks).min() > self._far_distance
 
     def _fixed_order(self, size: int) -> list[str]:
         def mean_error(name: str) -> float:
@@ -120,28 +127,30 @@ def on_all(score: Callable[[Situation, str, Target, int], float]) -> Selector:
     return select
 
 
-def _plain_placement(zoo: Situation, target: Target, size: int, method: str, alpha: bool):
-    query = zoo.probe.get(target, size, method)
+def _plain_placement(zoo: Situation, query: Embedding, alpha: bool) -> Placement:
+    method = query.spec.method
     origins = {expert.name: zoo.origin(expert, method) for expert in zoo.experts if expert.task}
     distance = asymmetric_distance if alpha else partial(asymmetric_distance, alpha=0)
     return Placement({name: distance(origin, query) for name, origin in origins.items()})
 
 
-def _fitted_placement(zoo: Situation, target: Target, size: int) -> Placement:
-    distances = zoo.model.distances(zoo.probe.get(target, size).fisher[None])[0]
+def _fitted_placement(zoo: Situation, query: Embedding) -> Placement:
+    distances = zoo.model.distances(query.fisher[None])[0]
     return Placement(dict(zip(zoo.names, distances.tolist(), strict=True)), zoo.names)
 
 
 def by_distance(method: str, *, alpha: bool = False) -> Selector:
     def select(zoo: Situation, target: Target, size: int) -> Choice:
-        ordered = _plain_placement(zoo, target, size, method, alpha).ordered(zoo.experts)
+        ordered = _plain_placement(zoo, zoo.probe.get(target, size, method), alpha).ordered(
+            zoo.experts
+        )
         return Choice([expert.name for expert in ordered], embedding=(method, size))
 
     return select
 
 
 def model2vec(zoo: Situation, target: Target, size: int) -> Choice:
-    ordered = _fitted_placement(zoo, target, size).ordered(zoo.experts)
+    ordered = _fitted_placement(zoo, zoo.probe.get(target, size)).ordered(zoo.experts)
     return Choice([expert.name for expert in ordered], embedding=("fisher", size))
 
 
@@ -152,22 +161,22 @@ def shortlist(
 
     def select(zoo: Situation, target: Target, size: int) -> Choice:
         embedded = min(size, embedded_images(zoo.bench.measured.labelling(target).matrix.shape[1]))
-        if fitted:
-            placement = _fitted_placement(zoo, target, embedded)
-        else:
-            placement = _plain_placement(zoo, target, embedded, "fisher", alpha=True)
+        visits = visited_images(embedded)
+        query = zoo.probe.get(target, embedded, "fisher", visits)
+        placement = _fitted_placement(zoo, query) if fitted else _plain_placement(zoo, query, True)
         experts = placement.ordered([e for e in zoo.experts if e.parameters <= most_params])
-        spare = embedding_macs(zoo.probe.get(target, embedded), len(target.rows[:size]))
-        far = widens and zoo.is_far(target, embedded)
+        spare = embedding_macs(query, len(target.rows[:size]))
+        far = widens and zoo.is_far(query)
         chosen = entrants(experts, placement, far=far, spare_macs=spare if widens else 0)
         results = race(
             [expert.name for expert in chosen],
             zoo.bench.measured.rounds(target, size),
             lambda name, images: zoo.bench.measured.cross_validated(name, target, images),
+            distances=placement.distances,
         )
         images = {result.name: result.images for result in results}
         order = [*images, *(expert.name for expert in experts if expert.name not in images)]
-        return Choice(order, images, ("fisher", embedded), results[0].score.interval)
+        return Choice(order, images, ("fisher", embedded, visits), results[0].score.interval)
 
     return select
 

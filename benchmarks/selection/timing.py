@@ -1,6 +1,5 @@
 """The cold time of `recommend` on 150 experts at 224 pixels, against probing them all."""
 
-import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-from benchmarks.common import cached, parser, run_command, show
+from benchmarks.common import cached, environment, parser, run_command, show
 from benchmarks.selection.bench import Bench
 from benchmarks.selection.experts import IMAGENET
 from benchmarks.selection.starter import EMBEDDED_ROWS
@@ -40,10 +39,8 @@ def build(bench: Bench, folder: Path, experts: int, *, tasks: bool) -> Path:
 
 def cold_seconds(zoo: Path, data: Path, verify: str) -> float:
     with tempfile.TemporaryDirectory() as empty:
-        # The hub's cache would follow the other one, and downloads are not what is timed.
-        os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
-        os.environ["XDG_CACHE_HOME"] = empty
-        return run_command("recommend", data, "--zoo", zoo, "--verify", verify)[0]
+        arguments = ("recommend", data, "--zoo", zoo, "--verify", verify)
+        return run_command(*arguments, env=environment(Path(empty)))[0]
 
 
 def main() -> None:

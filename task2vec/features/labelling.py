@@ -61,6 +61,12 @@ class Labelling:
             return class_shares(self.targets)
         return np.full(len(self), 1 / len(self))
 
+    @property
+    def groups_by_class(self) -> NDArray[np.intp]:
+        """(classes,) how many groups hold each."""
+        classes, _ = np.unique([self.targets, self.groups], axis=1)
+        return np.bincount(classes)
+
     def judge(self, predictions: NDArray) -> Score:
         """Score (examples, outputs) predictions."""
         measure = next(named[self.metric] for named in METRICS.values() if self.metric in named)

@@ -20,20 +20,24 @@ class Score:
             Its norm is the standard error. Two scores on the same units compare in pairs.
             A score that is not a mean over examples has none.
         proportion: whether the value lies between 0 and 1.
-        steadier: a less noisy sign of the same quality, on any scale, if there is one.
+        loss: a less noisy sign of the same quality, if there is one. It is not negative.
         leeway: how much the value may understate, beyond chance.
     """
 
     value: float
     influence: Floats | None = None
     proportion: bool = True
-    steadier: float | None = None
+    loss: float | None = None
     leeway: float = 0.0
 
     @property
     def merit(self) -> float:
         """What scores of one scorer on the same examples are best ordered by."""
-        return self.value if self.steadier is None else self.steadier
+        return self.value if self.loss is None else -self.loss
+
+    def doubted(self, doubt: float) -> "Score":
+        """Return the score with its loss, if it has one, multiplied by ``exp(doubt)``."""
+        return self if self.loss is None else replace(self, loss=self.loss * float(np.exp(doubt)))
 
     def grouped(self, groups: NDArray[np.intp]) -> "Score":
         """Count examples of one group as one unit, since they are not independent."""

@@ -43,7 +43,7 @@ def judge_held_out(held_out: NDArray, labelling: Labelling) -> Score:
     predictions = (held_out + missing[groups]).round(9)  # Rounding errors must break no tie.
     error = weights @ np.square(predictions - matrix).sum(1)
     score = labelling.judge(predictions)
-    return replace(score, steadier=-float(error), leeway=_unfair_misses(predictions, labelling))
+    return replace(score, loss=float(error), leeway=_unfair_misses(predictions, labelling))
 
 
 def _unfair_misses(predictions: NDArray, labelling: Labelling) -> float:
@@ -51,8 +51,7 @@ def _unfair_misses(predictions: NDArray, labelling: Labelling) -> float:
     labels = labelling.targets
     if labels.ndim > 1:
         return 0.0
-    classes, _ = np.unique([labels, labelling.groups], axis=1)
-    scarce = np.bincount(classes)[labels] <= 2
+    scarce = labelling.groups_by_class[labels] <= 2
     return float(labelling.weights @ (scarce & (predictions.argmax(1) != labels)))
 
 

@@ -24,7 +24,7 @@ def test_rounds_double_up_to_all_and_start_with_enough_of_each_class(images, out
     sizes = round_sizes(images, outputs)
     assert sizes[-1] == images
     assert [size // 2 for size in sizes[1:]] == sizes[:-1]
-    assert sizes[0] >= min(images, 5 * outputs)
+    assert sizes[0] >= min(images, 3 * outputs)
 
 
 def test_each_round_keeps_the_better_half_and_at_least_two():
@@ -51,11 +51,11 @@ def test_after_the_deadline_only_the_first_is_scored():
     assert [(result.name, result.images) for result in results] == judge.calls == [("a", 10)]
 
 
-def test_the_steadier_sign_orders_and_values_that_disagree_share_their_mean():
+def test_the_loss_orders_and_values_that_disagree_share_their_mean():
     scores = {
-        "a": Score(0.9, steadier=-2),
-        "b": Score(0.8, steadier=-1),
-        "c": Score(0.5, steadier=-3),
+        "a": Score(0.9, loss=2),
+        "b": Score(0.8, loss=1),
+        "c": Score(0.5, loss=3),
     }
     results = race("abc", [10], lambda name, _: scores[name])
     assert [result.name for result in results] == ["b", "a", "c"]
@@ -66,3 +66,19 @@ def test_one_that_left_early_shows_no_more_than_those_that_beat_it():
     values = {10: {"a": 0.9, "b": 0.85, "c": 0.8}, 20: {"a": 0.75, "b": 0.7}}
     results = race("abc", [10, 20], lambda name, images: Score(values[images][name]))
     assert [result.score.value for result in results] == [0.75, 0.7, 0.7]
+
+
+@pytest.mark.parametrize(
+    ("far_loss", "images", "winner"), [(0.49, 50, "near"), (0.49, 1000, "far"), (0.4, 50, "far")]
+)
+def test_distance_settles_only_a_near_tie_on_few_images(far_loss, images, winner):
+    scores = {"near": Score(0.8, loss=0.5), "far": Score(0.8, loss=far_loss)}
+    distances = {"near": 0.1, "far": 0.4}
+    results = race(list(scores), [images], lambda name, _: scores[name], distances=distances)
+    assert results[0].name == winner
+
+
+def test_an_entrant_with_no_distance_is_not_doubted():
+    scores = {"near": Score(0.8, loss=0.5), "unplaced": Score(0.8, loss=0.499)}
+    results = race(list(scores), [50], lambda name, _: scores[name], distances={"near": 0.3})
+    assert results[0].name == "unplaced"
