@@ -7,7 +7,6 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from task2vec.distances import distances_to
@@ -108,7 +107,7 @@ def error_spread(outcomes: Outcomes) -> Chart:
             marks.append((dots(own, rows, **look)[0], role))
     axes.set_yticks(rows[: count * named], [*map(label, outcomes.tasks)][: count * named], size=7)
     axes.set(ylim=(count, -1), xlabel="error", ylabel="" if named else f"{count:,} tasks")
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(lambda error, _: f"{100 * round(error, 9):g}%")
     axes.grid(axis="x")
     add_legend(axes, marks)
     middles = np.nanmedian(errors, 1)
