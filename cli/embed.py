@@ -97,7 +97,7 @@ def distance(
 
     Example: task2vec distance birds.safetensors cars.safetensors photos/
     """
-    from task2vec.distances import distance_matrix, diversity
+    from task2vec.distances import asymmetric_from, distance_matrix, diversity
     from task2vec.fisher.comparison import embed_all
 
     embeddings = embed_all(
@@ -116,7 +116,7 @@ def distance(
     if len(set(names)) < len(names):
         names = tasks
     symmetric = distance_matrix(embeddings)
-    matrix = distance_matrix(embeddings, asymmetric=True) if asymmetric else symmetric
+    matrix = asymmetric_from(symmetric, embeddings) if asymmetric else symmetric
     if json:
         spread = diversity(symmetric)
         print_json({"names": names, "distances": matrix.tolist(), "diversity": spread})

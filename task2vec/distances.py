@@ -36,12 +36,12 @@ def richness(embedding: Embedding) -> float:
     return float(symmetric_distance(embedding.fisher, embedding.trivial))
 
 
-def asymmetric_distance(source: Embedding, target: Embedding, alpha: float = ALPHA) -> float:
-    """Return ``d_sym(source, target) - alpha * d_sym(source, trivial)``.
+def asymmetric_from(symmetric: Distances, sources: Sequence[Embedding]) -> Distances:
+    """Return ``d_sym(source, target) - alpha * d_sym(source, trivial)``, for each row's source.
 
-    ``source`` is the expert's task: the richer it is, the nearer it comes to every target.
+    A source is an expert's task: the richer it is, the nearer it comes to every target.
     """
-    return float(symmetric_distance(source.fisher, target.fisher)) - alpha * richness(source)
+    return symmetric - ALPHA * np.array([[richness(source)] for source in sources])
 
 
 def distances_among(vectors: Vector) -> Distances:
@@ -65,9 +65,7 @@ def distance_matrix(embeddings: Sequence[Embedding], *, asymmetric: bool = False
     for other in embeddings[1:]:
         first.spec.require_same(other.spec, first.task.name, other.task.name)
     matrix = distances_among(np.stack([embedding.fisher for embedding in embeddings]))
-    if asymmetric:
-        matrix -= ALPHA * np.array([[richness(embedding)] for embedding in embeddings])
-    return matrix
+    return asymmetric_from(matrix, embeddings) if asymmetric else matrix
 
 
 def diversity(symmetric: Distances) -> float:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cosine
 
-from task2vec.distances import asymmetric_distance, distance_matrix, symmetric_distance
+from task2vec.distances import distance_matrix, symmetric_distance
 from task2vec.errors import Task2VecError
 from tests.factories import made_up_embedding
 
@@ -34,8 +34,8 @@ def test_the_asymmetric_distance_credits_the_source():
         a.fisher, a.trivial
     )
     matrix = distance_matrix([a, b], asymmetric=True)
-    assert matrix[0, 1] == asymmetric_distance(a, b) == pytest.approx(expected)
-    assert matrix[1, 0] == asymmetric_distance(b, a) != matrix[0, 1]
+    assert matrix[0, 1] == pytest.approx(expected)
+    assert matrix[1, 0] != matrix[0, 1]
 
 
 @pytest.mark.parametrize(

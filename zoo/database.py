@@ -59,7 +59,7 @@ class NotAZoo(Task2VecError):
     """The folder has no database, or only the blank one of an interrupted start."""
 
     def __init__(self, folder: Path) -> None:
-        super().__init__(f"There is no zoo in {folder}. Make one with `task2vec zoo init`.")
+        super().__init__(f"There is no zoo in {folder}. Make one with `task2vec zoo init FOLDER`.")
 
 
 @contextmanager

@@ -109,7 +109,8 @@ class Ranking:
 
     def __repr__(self) -> str:
         header, *rows = self.table()
-        advice = [f"Start from {self.winner.name}:", f"    {self.load_line}"] * self.has_evidence
+        start = f"Start from {self.winner.name}. Name it as a training file's backbone, or load it:"
+        advice = [start, f"    {self.load_line}"] * self.has_evidence
         return "\n".join([*table_lines(header, rows), "", *map(printable, self.notes() + advice)])
 
     @property
@@ -143,7 +144,8 @@ class Ranking:
         """Return what a reader of the table should know."""
         notes = []
         if self.nearest:
-            notes.append(f"Nearest known task: {self.nearest.task} at {self.nearest.distance:.3f}.")
+            task, distance = self.nearest
+            notes.append(f"Nearest known task: {task}, at a symmetric distance of {distance:.3f}.")
         if self.far:
             notes.append("No task in the zoo is near this one, so the distances say little.")
         if tied := [entry.expert.name for entry in (*self.entries, *self.unlisted) if entry.tied]:

@@ -11,7 +11,7 @@ from benchmarks.selection.experts import IMAGENET
 from benchmarks.selection.fine_tuning import SIZE, leaders, tuned_error, tuned_targets
 from benchmarks.selection.protocol import SIZES, Target
 from benchmarks.selection.selectors import ALL_ROWS
-from task2vec.distances import asymmetric_distance
+from task2vec import distance
 from task2vec.zoo.reports.chart import BLUE, GREY, ORANGE, Chart, add_legend, new_axes
 
 _RANDOM_EXPERTS = 1
@@ -51,7 +51,7 @@ def transfer(bench: Bench) -> dict[str, Chart]:
         query = bench.small_probe.get(target, SIZE)
         origins = [bench.small_probe.get(bench.experts.tasks[e], ALL_ROWS) for e in experts]
         gains = [error(bench, IMAGENET, target) - error(bench, e, target) for e in experts]
-        return np.array([[asymmetric_distance(origin, query) for origin in origins], gains])
+        return np.array([[distance(origin, query, asymmetric=True) for origin in origins], gains])
 
     def some(target: Target) -> list[str]:
         first = [name for name in leaders(bench, target, SIZE) if name != IMAGENET]

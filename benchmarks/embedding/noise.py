@@ -3,15 +3,15 @@
 None of these data sets had a part in choosing the defaults.
 """
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.common import parser, show
-from task2vec import Embedder, Embedding, read_task
+from task2vec import Embedder, Embedding, distance, read_task
 from task2vec.cli.process import tune_process
-from task2vec.distances import asymmetric_distance, distance_matrix, diversity
+from task2vec.distances import distance_matrix, diversity
 from task2vec.tasks import decode
 
 TASKS = ("pacs", "coffee_leaves:rust", "cub200", "clothing")
@@ -55,17 +55,13 @@ class Embeddings:
         return Embedding.load(path)
 
 
-def apart(first: Embedding, second: Embedding) -> float:
-    return float(distance_matrix([first, second])[0, 1])
-
-
 def main() -> None:
     arguments = parser(__doc__).parse_args()
     tune_process()
     embed = Embeddings(arguments.data, arguments.cache / "embedding" / "noise")
 
     def noise(name: str, count: int) -> float:
-        return apart(embed(name, count), embed(name, count, seed=1))
+        return distance(embed(name, count), embed(name, count, seed=1))
 
     between, rows = {}, []
     for count in (1000, 500):
@@ -76,12 +72,13 @@ def main() -> None:
 
     rows = []
     for first, second in PAIRS:
-        labellings = apart(embed(first, 1000), embed(second, 1000))
+        labellings = distance(embed(first, 1000), embed(second, 1000))
         rows.append([first, second, labellings, labellings / noise(first, 1000)])
     show(["one labelling", "another", "d_sym", "over two seeds"], rows)
 
+    d_asym = partial(distance, asymmetric=True)
     rows = [
-        [name, *(asymmetric_distance(embed(e, "even"), embed(name, "odd")) for e in EXPERT_TASKS)]
+        [name, *(d_asym(embed(e, "even"), embed(name, "odd")) for e in EXPERT_TASKS)]
         for name in EXPERT_TASKS
     ]
     show(["other classes of", *(f"d_asym from {name}" for name in EXPERT_TASKS)], rows)
@@ -90,7 +87,7 @@ def main() -> None:
     for name in REFERENCE_TASKS:
         default = embed(name, 1000)
         fp32, reference = (embed(name, 1000, precision="fp32", visits=v) for v in (None, "all"))
-        rows.append([name, apart(default, fp32), apart(default, reference) / between[1000]])
+        rows.append([name, distance(default, fp32), distance(default, reference) / between[1000]])
     show(["task", "bf16 to fp32", "to all images in fp32, over between tasks"], rows)
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from benchmarks.selection.bench import Bench
 from benchmarks.selection.embeddings import Embeddings
 from benchmarks.selection.protocol import SIZES, Target
-from task2vec.distances import asymmetric_distance, richness, symmetric_distance
+from task2vec import distance
+from task2vec.distances import richness, symmetric_distance
 from task2vec.embedding import Embedding
 from task2vec.zoo.expert import Expert
 from task2vec.zoo.model2vec import Evidence, Model, fit_model
@@ -130,8 +131,8 @@ def on_all(score: Callable[[Situation, str, Target, int], float]) -> Selector:
 def _plain_placement(zoo: Situation, query: Embedding, alpha: bool) -> Placement:
     method = query.spec.method
     origins = {expert.name: zoo.origin(expert, method) for expert in zoo.experts if expert.task}
-    distance = asymmetric_distance if alpha else partial(asymmetric_distance, alpha=0)
-    return Placement({name: distance(origin, query) for name, origin in origins.items()})
+    apart = partial(distance, asymmetric=alpha)
+    return Placement({name: apart(origin, query) for name, origin in origins.items()})
 
 
 def _fitted_placement(zoo: Situation, query: Embedding) -> Placement:

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import save_file
 
 import task2vec
-from task2vec.distances import asymmetric_distance
+from task2vec import distance
 from task2vec.features import cache
 from task2vec.features.extractor import FeatureExtractor
 from task2vec.zoo import Zoo, verification
@@ -88,7 +88,7 @@ def test_an_embedding_is_ranked_by_asymmetric_distance(run, zoo, built, tmp_path
     ranking = run("recommend", *arguments).json["ranking"]
 
     expected = {
-        name: asymmetric_distance(zoo.embedding(name), embedding) for name in zoo.task_names()
+        name: distance(zoo.embedding(name), embedding, asymmetric=True) for name in zoo.task_names()
     }
     assert [row["expert"] for row in ranking] == sorted(expected, key=expected.get)
     assert [row["distance"] for row in ranking] == pytest.approx(sorted(expected.values()))
