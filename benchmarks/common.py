@@ -45,6 +45,13 @@ def cached(path: Path, compute: Callable[[], Any]) -> Any:
     return json.loads(path.read_text())
 
 
+def precisions() -> list[str]:
+    """Return fp32, and bf16 too where the processor has it."""
+    from task2vec.devices import choose_compute
+
+    return list(dict.fromkeys(["fp32", choose_compute("cpu").precision]))
+
+
 def seconds(work: Callable[[], object]) -> float:
     """Return the wall time of one call."""
     start = time.perf_counter()

@@ -14,15 +14,17 @@ _TINY = np.finfo(np.float32).tiny
 Distances = NDArray[np.float64]
 
 
-def symmetric_distance(a: Vector, b: Vector) -> Distances:
+def symmetric_distance(a: Vector, b: Vector, room: Vector | None = None) -> Distances:
     """Return ``1 - cos(a / (a + b), b / (a + b))`` over the last axis, with broadcasting.
 
     A filter that is zero in both says nothing, and is left out. Two zero vectors are at
-    distance 0, and a zero vector is at distance 1 from any other.
+    distance 0, and a zero vector is at distance 1 from any other. ``room`` is for two
+    intermediate arrays.
     """
-    total = a + b
+    first, second = (None, None) if room is None else room
+    total = np.add(a, b, out=second)
     total += _TINY  # Lost in rounding, except that 0/0 becomes 0.
-    share_a, share_b = a / total, np.divide(b, total, out=total)
+    share_a, share_b = np.divide(a, total, out=first), np.divide(b, total, out=total)
     overlap = np.vecdot(share_a, share_b).astype(np.float64)
     square_a = np.vecdot(share_a, share_a).astype(np.float64)
     square_b = np.vecdot(share_b, share_b).astype(np.float64)
@@ -56,7 +58,9 @@ def distances_to(vector: Vector, others: Vector) -> Distances:
     """Return the (tasks,) symmetric distances to (tasks, filters), in pieces that fit the cache."""
     step = max(1, _NUMBERS_AT_ONCE // len(vector))
     pieces = (others[start : start + step] for start in range(0, len(others), step))
-    return np.concatenate([symmetric_distance(vector, piece) for piece in pieces])
+    # New arrays for each piece would go back to the kernel each time, which takes most of the time.
+    room = np.empty((2, min(step, len(others)), len(vector)), np.result_type(vector, others))
+    return np.concatenate([symmetric_distance(vector, p, room[:, : len(p)]) for p in pieces])
 
 
 def distance_matrix(embeddings: Sequence[Embedding], *, asymmetric: bool = False) -> Distances:

@@ -8,6 +8,8 @@ from typing import Any
 
 def printable(text: str) -> str:
     """Spell out the characters that a terminal would obey or could not encode."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 

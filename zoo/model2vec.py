@@ -16,9 +16,9 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
 
 from task2vec.distances import ALPHA, distances_to
 from task2vec.embedding import Vector
@@ -35,6 +35,9 @@ _COMPONENTS = 6
 # An expert this much worse than the best has 1/e of its soft target.
 _ERROR_SCALE = 0.02
 _OFFSET_PENALTY = 0.1
+_LOG_SHARPNESS = 2.0
+# On the distance of alpha and of the log of the sharpness from where they start.
+_SHARED_PENALTIES = (10.0, 0.5)
 # The change that a bias makes to d_sym is estimated from so many filters.
 _FILTERS = 256
 _FLOOR = 1e-30
@@ -110,8 +113,7 @@ def fit_model(evidence: Evidence) -> tuple[Model, Validation]:
         for row, penalty in enumerate(penalties):
             model = problem.solve(*penalty)
             logits[row, held] = -model.distances(evidence.tasks[held]) / model.temperature
-    errors = torch.as_tensor(evidence.errors)
-    best = int(np.argmin([_cross_entropy(torch.as_tensor(each), errors) for each in logits]))
+    best = int(np.argmin([_cross_entropy(each, evidence.errors)[0] for each in logits]))
     validation = Validation(
         _regret(-logits[best], evidence.errors), _regret(_unfitted(evidence), evidence.errors)
     )
@@ -134,7 +136,7 @@ class _Problem:
         # Each direction is one standard deviation of the tasks along a principal component.
         mixes = np.linalg.eigh((logs - centre) @ (logs - centre).T)[1][:, -_COMPONENTS:]
         self._directions = mixes.T @ (logs - centre) / len(logs) ** 0.5
-        self._base = torch.as_tensor(_cross_distances(evidence.tasks, self._starts)).float()
+        self._base = _cross_distances(evidence.tasks, self._starts)
         some = np.random.default_rng(0).permutation(len(centre))[:_FILTERS]
         self._some_directions = self._directions[:, some]
         self._some_tasks = np.exp(logs[:, some])
@@ -146,54 +148,57 @@ class _Problem:
         places = np.exp(logs.clip(-_LARGEST_LOG, _LARGEST_LOG))
         return _distances_and_slopes(self._some_tasks, places, self._some_directions)
 
-    def _change(self, mix: Tensor) -> Tensor:
-        """Return the (tasks, experts) change that the biases make to ``d_sym``."""
-        distances, slopes = self._estimates(mix.detach().numpy())
-        # Zero, but with the gradient. Autograd itself would keep (tasks, experts, filters) arrays.
-        tangent = (torch.as_tensor(slopes).float() * (mix - mix.detach())).sum(-1)
-        return torch.as_tensor(distances - self._unbiased).float() + tangent
+    def loss(self, packed: Floats, strength: float, looseness: Floats) -> tuple[float, Floats]:
+        """Return the penalised cross-entropy and its gradient.
+
+        ``packed`` holds alpha, the log of the sharpness, and then for each expert its offset in
+        logits and its bias, both in units of its (experts, 1) ``looseness``.
+        """
+        evidence, (alpha, log_sharpness) = self._evidence, packed[:2]
+        own = packed[2:].reshape(len(looseness), -1)
+        bonus, mix = np.split(own * looseness, [1], axis=1)
+        distances, sharpness = self._base - alpha * evidence.richness, np.exp(log_sharpness)
+        slopes = np.zeros((*distances.shape, 0))
+        if mix.size:
+            biased, slopes = self._estimates(mix.astype(np.float32))
+            distances = distances + biased - self._unbiased
+        loss, by_logit = _cross_entropy(bonus.T - sharpness * distances, evidence.errors)
+        by_distance = -sharpness * by_logit
+        by_own = np.column_stack([by_logit.sum(0), np.einsum("te,ted->ed", by_distance, slopes)])
+        by_shared = [-(by_distance @ evidence.richness).sum(), (by_distance * distances).sum()]
+        own_penalties = np.tile([_OFFSET_PENALTY, *[strength] * mix.shape[1]], len(own))
+        penalties, away = np.r_[_SHARED_PENALTIES, own_penalties], packed - _start(own.size)
+        gradient = np.r_[by_shared, (by_own * looseness).ravel()] + 2 * penalties * away
+        return loss + penalties @ away**2, gradient
 
     def solve(self, strength: float, trust: float) -> Model:
         evidence = self._evidence
-        stiffness = torch.tensor([1.0 if origin is None else trust for origin in evidence.origins])
-        errors, richness = torch.tensor(evidence.errors), torch.tensor(evidence.richness).float()
-        # Offsets are learned in logits, which keeps the problem well scaled.
-        bonus = torch.zeros(len(richness), requires_grad=True)
-        mix = torch.zeros(len(richness), len(self._directions), requires_grad=True)
-        alpha = torch.tensor(ALPHA, requires_grad=True)
-        log_sharpness = torch.tensor(2.0, requires_grad=True)
-        optimiser = torch.optim.LBFGS(
-            [bonus, mix, alpha, log_sharpness],
-            max_iter=40,
-            history_size=10,
-            tolerance_change=1e-4,
-            line_search_fn="strong_wolfe",
-        )
-
-        def objective() -> Tensor:
-            optimiser.zero_grad()
-            distances = self._base - alpha * richness
-            penalty = _OFFSET_PENALTY * stiffness @ bonus.square()
-            penalty += (log_sharpness - 2) ** 2 / 2 + 10 * (alpha - ALPHA) ** 2
-            if strength < np.inf:
-                distances = distances + self._change(mix)
-                penalty += strength * stiffness @ mix.square().sum(1)
-            loss = _cross_entropy(bonus - log_sharpness.exp() * distances, errors) + penalty
-            loss.backward()
-            return loss.detach()
-
-        with torch.enable_grad():
-            optimiser.step(objective)
-        temperature, fitted_alpha = float((-log_sharpness.detach()).exp()), float(alpha.detach())
-        offsets = -temperature * bonus.detach().double().numpy()
-        known = offsets[[origin is not None for origin in evidence.origins]]
+        known = np.array([origin is not None for origin in evidence.origins])
+        looseness = np.where(known, trust**-0.5, 1)[:, None]
+        directions = self._directions[: len(self._directions) * (strength < np.inf)]
+        alpha, log_sharpness, *own = minimize(
+            self.loss,
+            _start(len(known) * (1 + len(directions))),
+            args=(strength, looseness),
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxiter": 40, "ftol": 1e-6},
+        ).x.tolist()
+        bonus, mix = np.split(np.reshape(own, (len(known), -1)) * looseness, [1], axis=1)
+        temperature = float(np.exp(-log_sharpness))
+        offsets = -temperature * bonus[:, 0]
         return Model(
-            self._starts * np.exp(mix.detach().numpy() @ self._directions),
-            offsets - fitted_alpha * evidence.richness,
-            fitted_alpha,
+            self._starts * np.exp(mix.astype(np.float32) @ directions),
+            offsets - alpha * evidence.richness,
+            alpha,
             temperature,
-            float(np.median(known if len(known) else offsets)),
+            float(np.median(offsets[known] if known.any() else offsets)),
         )
+
+
+def _start(own_numbers: int) -> Floats:
+    """Return the packed parameters that the penalties pull towards."""
+    return np.r_[ALPHA, _LOG_SHARPNESS, np.zeros(own_numbers)]
 
 
 def _distances_and_slopes(
@@ -227,12 +232,12 @@ def _cross_distances(tasks: Vector, vectors: Vector) -> Floats:
     return np.stack([distances_to(task, vectors) for task in tasks])
 
 
-def _cross_entropy(logits: Tensor, errors: Tensor) -> Tensor:
-    """Sum over the tasks, each among the experts that were measured on it."""
-    missing = errors.isnan()
-    soft = (-errors / _ERROR_SCALE).masked_fill(missing, -torch.inf).softmax(1)
-    chances = logits.masked_fill(missing, -torch.inf).log_softmax(1).masked_fill(missing, 0)
-    return -(soft.to(chances) * chances).sum()
+def _cross_entropy(logits: Floats, errors: Floats) -> tuple[float, Floats]:
+    """Return the sum over the tasks, each among the experts measured on it, and its gradient."""
+    measured = ~np.isnan(errors)
+    soft = softmax(np.where(measured, -errors / _ERROR_SCALE, -np.inf), axis=1)
+    log_chances = log_softmax(np.where(measured, logits, -np.inf), axis=1)
+    return -float(soft[measured] @ log_chances[measured]), np.exp(log_chances) - soft
 
 
 def _unfitted(evidence: Evidence) -> Floats:

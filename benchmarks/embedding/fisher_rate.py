@@ -2,14 +2,14 @@
 
 import torch
 
-from benchmarks.common import seconds, show
+from benchmarks.common import precisions, seconds, show
 from benchmarks.embedding.baselines import vmap_norms
 from task2vec.cli.process import tune_process
 from task2vec.devices import choose_compute
 from task2vec.fisher.backward import filter_gradient_norms
 from task2vec.fisher.probe import Probe, load_probe
 
-_TYPES = {"bf16": torch.bfloat16, "fp32": torch.float32}
+_TYPES = {name: choose_compute("cpu", name).dtype for name in precisions()}
 
 
 def rate(function, network, count: int, *signs: torch.Tensor) -> float:

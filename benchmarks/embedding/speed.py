@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from benchmarks.common import cached, parser, run_command, show
+from benchmarks.common import cached, parser, precisions, run_command, show
 
 
 def first_rows(data: Path, name: str, count: int, folder: Path) -> Path:
@@ -19,10 +19,13 @@ def first_rows(data: Path, name: str, count: int, folder: Path) -> Path:
 def whole_command(data: Path, folder: Path) -> dict:
     path, output = first_rows(data, "clothing", 1000, folder), folder / "out.safetensors"
     baseline = [sys.executable, "-m", "benchmarks.embedding.baselines", path]
+    embed = ("embed", path, "-o", output, "--precision")
     return {
         "published": float(subprocess.check_output(baseline)),
-        "bf16": [run_command("embed", path, "-o", output, "--precision", "bf16") for _ in range(3)],
-        "fp32": [run_command("embed", path, "-o", output, "--precision", "fp32")],
+        **{
+            precision: [run_command(*embed, precision) for _ in range(3)]
+            for precision in precisions()
+        },
         "help": statistics.median(run_command("--help")[0] for _ in range(5)),
     }
 
@@ -40,7 +43,7 @@ def main() -> None:
 
     times = cached(folder / "command.json", lambda: whole_command(arguments.data, folder))
     rows = [["published procedure", times["published"], 1.0, "-"]]
-    for precision in ("bf16", "fp32"):
+    for precision in precisions():
         wall, peak = map(statistics.median, zip(*times[precision], strict=True))
         rows.append([f"embed, {precision}", wall, times["published"] / wall, peak])
     show(["1,000 images", "seconds", "times faster", "GB"], rows)

@@ -93,12 +93,15 @@ def _vectors(path: str) -> np.ndarray:
 
 def distances(path: str, most: int | None = None) -> np.ndarray:
     """Compute ``d_sym`` from each of the first vectors of a zoo or a folder to all after it."""
-    vectors = _vectors(path)
+    vectors = _vectors(path) + 1e-30
     result = np.zeros((len(vectors), len(vectors)))
+    room = np.empty((2, _BATCH, vectors.shape[1]), np.float32)
     for row, vector in enumerate(vectors[:most]):
         for start in range(row, len(vectors), _BATCH):
-            own = vector / (vector + vectors[start : start + _BATCH] + 1e-30)
-            other = 1 - own
+            others = vectors[start : start + _BATCH]
+            own, other = room[:, : len(others)]
+            np.divide(vector, np.add(vector, others, out=own), out=own)
+            np.subtract(1, own, out=other)
             lengths = np.sqrt(np.vecdot(own, own) * np.vecdot(other, other))
             result[row, start : start + _BATCH] = 1 - np.vecdot(own, other) / lengths
     return result + result.T

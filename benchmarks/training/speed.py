@@ -18,12 +18,10 @@ import pyarrow.parquet as pq
 from benchmarks import common
 from benchmarks.training.protocol import BACKBONE, SEEDS, fit, resnet, tested
 from task2vec.cli.process import tune_process
-from task2vec.devices import choose_compute
 
 SIZE, EPOCHS = 112, 4
 ROWS = {"train": 640, "validation": 96, "test": 714}
-# bf16 is timed only on hardware that has it.
-SIDES = tuple(dict.fromkeys(["plain", "fp32", choose_compute("cpu").precision]))
+SIDES = ("plain", *common.precisions())
 
 
 def write_subset(data: Path, file: Path) -> None:

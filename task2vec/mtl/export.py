@@ -99,7 +99,7 @@ def export_onnx(run: Run, path: Path) -> float:
     # Numbered, since a task's name could collide with a name inside the graph.
     outputs = [f"task_{number}" for number in range(len(run.heads))]
     with _quietly():
-        rows = {0: torch.export.Dim.DYNAMIC}
+        rows = {0: torch.export.Dim("n")}
         shapes = (rows, (rows,) * len(module.grouped)) if module.grouped else (rows,)
         program = torch.onnx.export(
             module,

@@ -91,7 +91,7 @@ def _read(
                 "backbone. Remove `backbone`, or add the images' paths."
             )
         return table_examples(tasks, validation=validation, seed=seed), None, {}
-    _check_device(config)
+    _check_machine(config)
     # A run resumes with its own splits, and older releases drew them after the choice.
     split_first = earlier["backbone"].get("split_first", False) if earlier else auto
     if split_first:
@@ -136,10 +136,13 @@ def _ended(folder: Path) -> Run:
     return run
 
 
-def _check_device(config: Config) -> None:
+def _check_machine(config: Config) -> None:
+    """Refuse a missing device or extra now, since choosing a backbone takes long."""
     from task2vec.devices import choose_compute
+    from task2vec.mtl.weightings import WEIGHTINGS
 
     choose_compute(config.train.device, config.train.precision)
+    WEIGHTINGS[config.weighting](["classification"], [1.0])
 
 
 def _viewed(backbone: Backbone, config: Config) -> Backbone:

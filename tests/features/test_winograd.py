@@ -13,7 +13,9 @@ def assert_near(found, expected):
 
 
 @pytest.mark.parametrize("bias", [True, False])
-@pytest.mark.parametrize("shape", [(30, 4, 4), (9, 7, 7), (41, 14, 9), (1, 28, 21), (3, 13, 20), (2, 8, 16)])
+@pytest.mark.parametrize(
+    "shape", [(30, 4, 4), (9, 7, 7), (41, 14, 9), (1, 28, 21), (3, 13, 20), (2, 8, 16)]
+)
 def test_outputs_and_input_gradients_equal_the_direct_convolution(shape, bias):
     torch.manual_seed(0)
     direct = nn.Conv2d(128, 136, 3, padding=1, bias=bias).requires_grad_(False)

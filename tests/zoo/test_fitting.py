@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.optimize import approx_fprime
 
 import task2vec
 from task2vec.distances import symmetric_distance
 from task2vec.zoo import Zoo, fitting
-from task2vec.zoo.model2vec import Validation, _distances_and_slopes
+from task2vec.zoo.model2vec import Evidence, Validation, _distances_and_slopes, _Problem
 from tests.factories import made_up_embedding, made_up_expert
 from tests.zoo.makers import contents
 
@@ -87,6 +88,18 @@ def test_the_distances_are_d_sym_and_the_slopes_are_its_differences():
     for number, step in enumerate(np.exp(1e-5 * directions)):
         ahead, behind = (symmetric_distance(tasks, places * step**sign) for sign in (1, -1))
         assert slopes[..., number] == pytest.approx((ahead - behind) / 2e-5, abs=1e-7)
+
+
+@pytest.mark.parametrize(("strength", "each"), [(np.inf, 1), (0.3, 7)])
+def test_the_gradient_of_the_loss_is_its_differences(strength, each):
+    random = np.random.default_rng(0)
+    tasks, errors = random.lognormal(size=(8, 60)), random.uniform(0, 0.1, (8, 3))
+    errors[0, 1] = np.nan
+    origins, richness = [tasks[0], None, tasks[1]], np.array([0.3, 0, 0.2])
+    problem = _Problem(Evidence(tasks, np.arange(8).astype(str), errors, origins, richness))
+    packed, looseness = random.normal(0.5, 0.3, 2 + 3 * each), np.array([[0.1], [1], [0.1]])
+    expected = approx_fprime(packed, lambda at: problem.loss(at, strength, looseness)[0], 1e-4)
+    assert problem.loss(packed, strength, looseness)[1] == pytest.approx(expected, abs=2e-3)
 
 
 def test_an_experts_own_task_is_no_evidence_and_no_error_is_over_one(zoo):

@@ -1,17 +1,14 @@
 """A figure with what its parts say when pointed at, and the look that all figures share."""
 
 import unicodedata
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from task2vec.text import printable
+from task2vec.text import figure_style, printable
 
 # A page swaps this colour for that of its text, so figures follow the light and the dark theme.
 INK = "#1f2429"
@@ -20,7 +17,6 @@ GREY, BLUE, ORANGE = "#8c939b", "#2b83d6", "#e8710a"
 WIDTH = 4.8
 _LONGEST_LABEL = 26
 _STYLE: dict[str, Any] = {
-    "text.parse_math": False,
     "font.size": 9,
     "svg.fonttype": "none",
     "axes.spines.top": False,
@@ -70,12 +66,9 @@ class Chart:
         return self.axes.figure
 
 
-@contextmanager
-def drawing() -> Iterator[None]:
+def drawing() -> AbstractContextManager[None]:
     """Draw and save figures in this block. The user's own matplotlib settings play no part."""
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        yield
+    return figure_style(_STYLE)
 
 
 def new_axes(height: float) -> Axes:
