@@ -26,3 +26,7 @@ class Preprocessing:
     view: View
     mean: Channels
     std: Channels
+
+
+# Copies of an image are looked for in a view that no backbone has a say in.
+SMALL_VIEW = View(56, crop_fraction=1.0, squash=True)

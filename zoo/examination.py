@@ -22,16 +22,13 @@ from task2vec.features.extractor import FeatureExtractor
 from task2vec.features.labelling import Labelling
 from task2vec.features.metrics import Score
 from task2vec.features.scorers import Scorer
-from task2vec.preprocessing import View
+from task2vec.preprocessing import SMALL_VIEW, View
 from task2vec.tasks import Pixels, Task, decode
 from task2vec.tasks.parts import readable_part
 from task2vec.zoo.expert import Expert
 from task2vec.zoo.zoo import Zoo
 
 logger = logging.getLogger(__name__)
-
-# Copies are looked for in a view that no expert has a say in.
-_SMALL_VIEW = View(56, crop_fraction=1.0, squash=True)
 
 
 class Examination:
@@ -57,11 +54,11 @@ class Examination:
         self._load = load or (lambda expert: FeatureExtractor(zoo.load(expert.name), compute))
         self._files = ExitStack()
         self.skipped: dict[str, str] = {}
-        views = [_SMALL_VIEW, *views]
+        views = [SMALL_VIEW, *views]
         decoded = self._files.enter_context(decode(task.images, views))
         self._levels = decoded.levels
         task = readable_part(task, decoded.kept)
-        order = _stratified_order(task, decoded.pixels(_SMALL_VIEW).keys, seed)
+        order = _stratified_order(task, decoded.pixels(SMALL_VIEW).keys, seed)
         self.task = task.select(order)
         self._pixels = {view: decoded.pixels(view).select(order) for view in views}
 
@@ -88,7 +85,7 @@ class Examination:
     @cached_property
     def labelling(self) -> Labelling:
         """The labels, with the copies of an image in one group."""
-        groups = copy_groups(self._pixels[_SMALL_VIEW], self.task.groups)
+        groups = copy_groups(self._pixels[SMALL_VIEW], self.task.groups)
         if not groups.any():
             raise Task2VecError(
                 f"All images of {self.task.name} are copies of one, or of one group, so none can "
@@ -104,7 +101,7 @@ class Examination:
     @property
     def fingerprint(self) -> str:
         """A hash of the images and their labels."""
-        parts = (self._pixels[_SMALL_VIEW].keys, self.task.targets)
+        parts = (self._pixels[SMALL_VIEW].keys, self.task.targets)
         content = b"".join([self.task.type.encode(), *(part.tobytes() for part in parts)])
         return hashlib.sha256(content).hexdigest()
 
@@ -145,7 +142,9 @@ class Examination:
         assert spec is not None
         rows = np.arange(len(self.task))[:most_images]
         task, pixels = self.task.select(rows), self.pixels(View(spec.image_size)).select(rows)
-        visits = most_visits if spec.method == "fisher" else None
+        # To ask for all images would also turn off the sketches.
+        fewer = spec.method == "fisher" and most_visits and most_visits < len(rows)
+        visits = most_visits if fewer else None
         cache = Cache(spec, self._compute, self._seed, visits)
         key = hashlib.sha256(self.fingerprint.encode() + pixels.keys.tobytes()).digest()
         if stored := cache.get([key]).get(key):

@@ -6,14 +6,19 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
 
 from task2vec.features.metrics import Score
 
-_FEWEST_IMAGES = 48
-_FEWEST_FOR_EACH_OUTPUT = 3
+# The fewest images of a round, in all and for each output. Only a probe's squared error on even
+# classes is steady enough for the first pair: rare labels, regression and other scorers are not.
+_FEWEST_IF_STEADY, _FEWEST = (48, 3), (125, 5)
+_FEWEST_OUTSIDE_A_GROUP = 24
 # On n images, a distance d beyond the nearest entrant's multiplies a loss by exp(10 d / n).
-_PRIOR_STRENGTH = 10
+# It grows no further below so many images, or it would overrule clear wins on tiny tasks.
+_PRIOR_STRENGTH, _PRIOR_IMAGES = 10, 48
 
 
 @dataclass(frozen=True)
@@ -25,11 +30,16 @@ class Result:
     score: Score
 
 
-def round_sizes(images: int, outputs: int) -> list[int]:
-    """Return how many images each round uses: twice those of the round before, ending with all."""
-    fewest = max(_FEWEST_IMAGES, _FEWEST_FOR_EACH_OUTPUT * outputs)
-    halvings = max(0, math.floor(math.log2(images / fewest)))
-    return [images >> step for step in range(halvings, -1, -1)]
+def round_sizes(groups: NDArray[np.intp], outputs: int, *, steady: bool) -> list[int]:
+    """Return how many images each round uses: twice those of the round before, ending with all.
+
+    ``groups`` (images,) are held out whole, so a round that is nearly all one group is left out.
+    """
+    in_all, for_each = _FEWEST_IF_STEADY if steady else _FEWEST
+    halvings = math.floor(math.log2(len(groups) / max(in_all, for_each * outputs)))
+    early = (len(groups) >> step for step in range(halvings, 0, -1))
+    mixed = (n for n in early if n - np.bincount(groups[:n]).max() >= _FEWEST_OUTSIDE_A_GROUP)
+    return [*mixed, len(groups)]
 
 
 def race(
@@ -60,7 +70,8 @@ def race(
             if results and time.monotonic() > deadline:
                 return _standings(results.values())
             if score := judge(name, size):
-                doubt = _PRIOR_STRENGTH * (distances.get(name, nearest) - nearest) / size
+                beyond = distances.get(name, nearest) - nearest
+                doubt = _PRIOR_STRENGTH * beyond / max(size, _PRIOR_IMAGES)
                 results[name] = Result(name, size, score.doubted(doubt))
                 finished.append(results[name])
             elif results.pop(name, None) is None and (reserve := next(waiting, None)):

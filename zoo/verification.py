@@ -43,7 +43,8 @@ def verified(
     chosen = experts if everyone else _shortlist(ranking, placement, len(exam.task))
     _announce_downloads(chosen)
     exam.prepare(expert.preprocessing.view for expert in chosen)
-    sizes = round_sizes(len(exam.task), len(exam.task.outputs))
+    steady = scorer == "linear-probe" and exam.labelling.metric == "accuracy"
+    sizes = round_sizes(exam.labelling.groups, len(exam.task.outputs), steady=steady)
     names = [expert.name for expert in chosen]
     results = race(
         names,

@@ -6,6 +6,7 @@ from benchmarks.common import precisions, seconds, show
 from benchmarks.embedding.baselines import vmap_norms
 from task2vec.cli.process import tune_process
 from task2vec.devices import choose_compute
+from task2vec.features.folding import fold_batch_norms
 from task2vec.fisher.backward import filter_gradient_norms
 from task2vec.fisher.probe import Probe, load_probe
 
@@ -40,8 +41,11 @@ def main() -> None:
         exact = rate(filter_gradient_norms, probe.network, 16)
         sketched = rate(filter_gradient_norms, probe.network, 16, signs)
         floor = rate(input_gradients, probe.network, 16)
-        rows.append([precision, as_loaded, best_vmap(probe.network), exact, sketched, floor])
-    show(["", "vmap", "vmap, with our other savings", "exact", "sketched", "floor"], rows)
+        # Without Winograd's layers, which give no weight gradients.
+        folded = fold_batch_norms(load_probe().module).to(probe.compute.dtype)
+        folded.to(memory_format=torch.channels_last)
+        rows.append([precision, as_loaded, best_vmap(folded), exact, sketched, floor])
+    show(["", "vmap", "vmap, folded", "exact", "sketched", "floor"], rows)
 
 
 if __name__ == "__main__":

@@ -39,8 +39,8 @@ class Measurements:
         return judge_held_out(held_out, labelling)
 
     def rounds(self, target: Target, size: int) -> list[int]:
-        labels = self.labelling(target).targets
-        return round_sizes(min(size, len(labels)), labels.max() + 1)
+        labelling = self.labelling(target)
+        return round_sizes(labelling.groups[:size], labelling.targets.max() + 1, steady=True)
 
     def _labels(self, target: Target) -> NDArray[np.intp]:
         """Return each row of the data set's class among the target's."""

@@ -15,13 +15,23 @@ from benchmarks.common import cached, environment, markdown, parser, run_command
 from benchmarks.timings.inputs import MAKERS, Inputs
 from benchmarks.timings.jobs import JOBS, Job
 
-_HEADER = ["command", "s", "GB", "call, s", "GB", "floor, s", "ratio", "where the call's time goes"]
+_HEADER = [
+    "command",
+    "s",
+    "GB",
+    "call, s",
+    "GB",
+    "floor or alternative, s",
+    "ratio",
+    "where the call's time goes",
+]
 # A side that takes less is run three times, and its best run counts.
 _SHORT_SECONDS = 2
 _LEAST_SHARE = 0.12
 
 
 def forget_libraries() -> None:
+    assert "torch" not in sys.modules, "Files that this process has mapped would stay cached."
     for file in Path(sys.prefix).rglob("*"):
         if file.is_file():
             with file.open("rb") as opened:

@@ -11,6 +11,7 @@ import sqlite3
 import sys
 import tarfile
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -31,7 +32,9 @@ def read(*paths: str) -> None:
 
 
 def pack(folder: str) -> None:
-    shutil.make_archive("out", "zip", folder)
+    with zipfile.ZipFile("out.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for file in _files(folder):
+            archive.write(file)
 
 
 def unpack(file: str) -> None:
@@ -49,16 +52,16 @@ def _contents(path: str) -> list[bytes]:
     return [file.read_bytes() for file in _files(path) if file.suffix == ".jpg"]
 
 
-def _decoded(path: str, size: int, most: int | None) -> list[np.ndarray]:
+def decode(path: str, size: int, most: int | None) -> list[np.ndarray]:
     from PIL import Image
 
-    def decode(content: bytes) -> np.ndarray:
+    def pixels(content: bytes) -> np.ndarray:
         image = Image.open(io.BytesIO(content))
         image.draft("RGB", (size, size))
         return np.asarray(image.convert("RGB").resize((size, size)))
 
     with ThreadPoolExecutor() as pool:
-        return list(pool.map(decode, _contents(path)[:most]))
+        return list(pool.map(pixels, _contents(path)[:most]))
 
 
 def forward(path: str, *models: str, size: int = 224, most: int | None = None, times: int = 1):
@@ -66,7 +69,7 @@ def forward(path: str, *models: str, size: int = 224, most: int | None = None, t
     import timm
     import torch
 
-    images, rest = _decoded(path, size, most), 0.0
+    images, rest = decode(path, size, most), 0.0
     timed = torch.from_numpy(np.stack(images[:_TIMED_IMAGES])).permute(0, 3, 1, 2)
     for name in models:
         sized = {"img_size": size} if name.startswith("vit") else {}
@@ -80,6 +83,11 @@ def forward(path: str, *models: str, size: int = 224, most: int | None = None, t
                 rates.append((time.perf_counter() - start) / len(batch))
         rest += min(rates) * (times * len(images) - len(timed))
     return rest
+
+
+def experts(zoo: str) -> list[str]:
+    rows = sqlite3.connect(Path(zoo, "zoo.sqlite")).execute("SELECT name FROM experts")
+    return [name for (name,) in rows]
 
 
 def _vectors(path: str) -> np.ndarray:
@@ -110,10 +118,10 @@ def distances(path: str, most: int | None = None) -> np.ndarray:
 def draw(path: str, figures: int) -> None:
     from matplotlib.figure import Figure
 
-    matrix = distances(path)
+    points = np.linalg.eigh(distances(path))[1][:, :2]
     for _ in range(figures):
         figure = Figure()
-        figure.subplots().scatter(*np.linalg.eigh(matrix)[1][:, :2].T)
+        figure.subplots().scatter(*points.T)
         figure.savefig("out.svg")
 
 

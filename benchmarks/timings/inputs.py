@@ -12,8 +12,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
-import timm
-import torch
 
 import task2vec
 from benchmarks.batch.making import write_csv
@@ -120,6 +118,9 @@ def _large_zoo(inputs: Inputs, path: Path) -> None:
 
 
 def _checkpoints(inputs: Inputs, path: Path, count: int) -> None:
+    import timm
+    import torch
+
     path.mkdir()
     weights = timm.create_model(SMALL_MODEL, pretrained=True).state_dict()
     for number in range(count):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from benchmarks.selection.experts import STARTERS
 from benchmarks.timings.inputs import RESNET, SMALL_MODEL
 from task2vec.embedding import DEFAULT_PROBE
 
@@ -50,8 +49,8 @@ def _ranking() -> Iterator[Job]:
             f"recommend {data} --zoo {zoo}", f"recommend({data!r}, zoo={zoo!r})", floor, start
         )
 
-    yield recommend("images-200", "zoo-10", f"forward('images-200', *{STARTERS})")
-    yield recommend("images-200", "zoo-5", "forward('images-200')", "again")
+    yield recommend("images-200", "zoo-10", "forward('images-200', *experts('zoo-10'))")
+    yield recommend("images-200", "zoo-5", "decode('images-200', 224, None)", "again")
     for data, zoo, most, experts in (
         ("photos-12mp", "zoo-5", None, 5),
         ("images-10k.tgz", "zoo-1k", 2000, 1000),
@@ -122,7 +121,7 @@ def _training() -> Iterator[Job]:
         return Job(f"train {name}.toml -o out", f"train('{name}.toml', 'out')", floor)
 
     def predict(run: str, data: str, floor: str) -> Job:
-        call = f"load_run({run!r}).predict({data!r})"
+        call = f"load_run({run!r}).predict({data!r}).save('out.csv')"
         return Job(f"predict {run} {data} -o out.csv", call, floor)
 
     for classes in ("classes-100", "classes-1k"):

@@ -15,15 +15,13 @@ from task2vec.mtl.heads import UNSEEN, Head
 from task2vec.mtl.pool import PixelPool
 from task2vec.mtl.sources import TaskData
 from task2vec.mtl.splits import LEFT_OUT, SPLITS, TRAIN, Indices, Rows, assign_splits, union
-from task2vec.preprocessing import View
+from task2vec.preprocessing import SMALL_VIEW, View
 from task2vec.tasks import decode
 from task2vec.text import listed
 
 log = logging.getLogger(__name__)
 
 _MOST_CLASSES_OF_ANY_SIZE = 30
-# Where no backbone is known yet, copies are looked for in this view.
-_SMALL_VIEW = View(56, crop_fraction=1.0, squash=True)
 
 
 def table_examples(tasks: Sequence[TaskData], *, validation: float, seed: int) -> Examples:
@@ -59,7 +57,7 @@ def image_examples(
 def with_fixed_splits(tasks: Sequence[TaskData], *, validation: float, seed: int) -> list[TaskData]:
     """Give every image its split now, so that a backbone can be chosen on training rows alone."""
     with ExitStack() as files:
-        pool, _, kept, places = _decoded(tasks, _SMALL_VIEW, files)
+        pool, _, kept, places = _decoded(tasks, SMALL_VIEW, files)
         splits = _split_images(kept, pool, places, validation, seed)
     fixed = []
     for task, split in zip(kept, splits, strict=True):

@@ -1,4 +1,5 @@
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -119,6 +120,27 @@ def test_the_distance_is_that_of_embed(zoo, target):
 def test_a_shortlist_needs_only_part_of_a_large_task_embedded(zoo):
     ranking = task2vec.recommend("sample", zoo=zoo, among=["e0"])
     assert (ranking.embedding.task.images, ranking.entries[0].images) == (200, 300)
+    assert ranking.embedding.task.fisher_images == 100
+
+
+@pytest.mark.parametrize(
+    ("options", "first_round", "placed"),
+    [
+        ({}, 75, True),
+        ({"scorer": "h-score"}, 150, True),
+        ({"metric": "balanced-accuracy"}, 150, True),
+        ({"verify": "all"}, 300, False),
+    ],
+)
+def test_what_a_race_is_given(zoo, monkeypatch, options, first_round, placed):
+    race = Mock(wraps=verification.race)
+    monkeypatch.setattr(verification, "race", race)
+    ranking = task2vec.recommend("sample", zoo=zoo, among=["e0"], **options)
+    expected = {"e0": ranking.entries[0].distance} if placed else None
+    assert (race.call_args.args[1][0], race.call_args.kwargs["distances"]) == (
+        first_round,
+        expected,
+    )
 
 
 def test_a_second_run_computes_no_features(zoo, target, passes):

@@ -19,12 +19,20 @@ class Judge:
         return self.scores[name] and Score(self.scores[name], influence)
 
 
-@given(st.integers(2, 10**5), st.integers(1, 1000))
-def test_rounds_double_up_to_all_and_start_with_enough_of_each_class(images, outputs):
-    sizes = round_sizes(images, outputs)
+@given(st.integers(2, 10**5), st.integers(1, 1000), st.booleans())
+def test_rounds_double_up_to_all_and_start_with_enough_of_each_class(images, outputs, steady):
+    sizes = round_sizes(np.arange(images), outputs, steady=steady)
     assert sizes[-1] == images
     assert [size // 2 for size in sizes[1:]] == sizes[:-1]
-    assert sizes[0] >= min(images, 3 * outputs)
+    fewest = max(48, 3 * outputs) if steady else max(125, 5 * outputs)
+    assert min(images, fewest) <= sizes[0] < 2 * fewest
+
+
+@pytest.mark.parametrize(("alone", "sizes"), [(6, [200]), (60, [100, 200]), (150, [50, 100, 200])])
+def test_a_round_that_is_nearly_one_group_is_left_out(alone, sizes):
+    groups, places = np.zeros(200, int), np.linspace(0, 199, alone).astype(int)
+    groups[places] = 1 + np.arange(alone)
+    assert round_sizes(groups, 1, steady=True) == sizes
 
 
 def test_each_round_keeps_the_better_half_and_at_least_two():
@@ -69,7 +77,8 @@ def test_one_that_left_early_shows_no_more_than_those_that_beat_it():
 
 
 @pytest.mark.parametrize(
-    ("far_loss", "images", "winner"), [(0.49, 50, "near"), (0.49, 1000, "far"), (0.4, 50, "far")]
+    ("far_loss", "images", "winner"),
+    [(0.49, 50, "near"), (0.49, 1000, "far"), (0.4, 50, "far"), (0.4, 10, "far")],
 )
 def test_distance_settles_only_a_near_tie_on_few_images(far_loss, images, winner):
     scores = {"near": Score(0.8, loss=0.5), "far": Score(0.8, loss=far_loss)}
