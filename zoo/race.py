@@ -12,9 +12,9 @@ from scipy.optimize import isotonic_regression
 
 from task2vec.features.metrics import Score
 
-# The fewest images of a round, in all and for each output. Only a probe's squared error on even
-# classes is steady enough for the first pair: rare labels, regression and other scorers are not.
-_FEWEST_IF_STEADY, _FEWEST = (48, 3), (125, 5)
+# A smaller first round saves time, but drops the best expert too often.
+_FEWEST_IMAGES = 125
+_FEWEST_FOR_EACH_OUTPUT = 5
 _FEWEST_OUTSIDE_A_GROUP = 24
 # On n images, a distance d beyond the nearest entrant's multiplies a loss by exp(10 d / n).
 # It grows no further below so many images, or it would overrule clear wins on tiny tasks.
@@ -30,13 +30,13 @@ class Result:
     score: Score
 
 
-def round_sizes(groups: NDArray[np.intp], outputs: int, *, steady: bool) -> list[int]:
+def round_sizes(groups: NDArray[np.intp], outputs: int) -> list[int]:
     """Return how many images each round uses: twice those of the round before, ending with all.
 
     ``groups`` (images,) are held out whole, so a round that is nearly all one group is left out.
     """
-    in_all, for_each = _FEWEST_IF_STEADY if steady else _FEWEST
-    halvings = math.floor(math.log2(len(groups) / max(in_all, for_each * outputs)))
+    fewest = max(_FEWEST_IMAGES, _FEWEST_FOR_EACH_OUTPUT * outputs)
+    halvings = math.floor(math.log2(len(groups) / fewest))
     early = (len(groups) >> step for step in range(halvings, 0, -1))
     mixed = (n for n in early if n - np.bincount(groups[:n]).max() >= _FEWEST_OUTSIDE_A_GROUP)
     return [*mixed, len(groups)]

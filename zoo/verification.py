@@ -43,8 +43,7 @@ def verified(
     chosen = experts if everyone else _shortlist(ranking, placement, len(exam.task))
     _announce_downloads(chosen)
     exam.prepare(expert.preprocessing.view for expert in chosen)
-    steady = scorer == "linear-probe" and exam.labelling.metric == "accuracy"
-    sizes = round_sizes(exam.labelling.groups, len(exam.task.outputs), steady=steady)
+    sizes = round_sizes(exam.labelling.groups, len(exam.task.outputs))
     names = [expert.name for expert in chosen]
     results = race(
         names,

@@ -40,7 +40,7 @@ class Measurements:
 
     def rounds(self, target: Target, size: int) -> list[int]:
         labelling = self.labelling(target)
-        return round_sizes(labelling.groups[:size], labelling.targets.max() + 1, steady=True)
+        return round_sizes(labelling.groups[:size], labelling.targets.max() + 1)
 
     def _labels(self, target: Target) -> NDArray[np.intp]:
         """Return each row of the data set's class among the target's."""

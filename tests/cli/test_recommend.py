@@ -123,24 +123,13 @@ def test_a_shortlist_needs_only_part_of_a_large_task_embedded(zoo):
     assert ranking.embedding.task.fisher_images == 100
 
 
-@pytest.mark.parametrize(
-    ("options", "first_round", "placed"),
-    [
-        ({}, 75, True),
-        ({"scorer": "h-score"}, 150, True),
-        ({"metric": "balanced-accuracy"}, 150, True),
-        ({"verify": "all"}, 300, False),
-    ],
-)
-def test_what_a_race_is_given(zoo, monkeypatch, options, first_round, placed):
+@pytest.mark.parametrize("verify", ["shortlist", "all"])
+def test_only_a_shortlists_race_is_given_the_distances(zoo, target, monkeypatch, verify):
     race = Mock(wraps=verification.race)
     monkeypatch.setattr(verification, "race", race)
-    ranking = task2vec.recommend("sample", zoo=zoo, among=["e0"], **options)
-    expected = {"e0": ranking.entries[0].distance} if placed else None
-    assert (race.call_args.args[1][0], race.call_args.kwargs["distances"]) == (
-        first_round,
-        expected,
-    )
+    (entry,) = task2vec.recommend(target, zoo=zoo, among=["e0"], verify=verify).entries
+    expected = {"e0": entry.distance} if verify == "shortlist" else None
+    assert race.call_args.kwargs["distances"] == expected
 
 
 def test_a_second_run_computes_no_features(zoo, target, passes):

@@ -19,20 +19,20 @@ class Judge:
         return self.scores[name] and Score(self.scores[name], influence)
 
 
-@given(st.integers(2, 10**5), st.integers(1, 1000), st.booleans())
-def test_rounds_double_up_to_all_and_start_with_enough_of_each_class(images, outputs, steady):
-    sizes = round_sizes(np.arange(images), outputs, steady=steady)
+@given(st.integers(2, 10**5), st.integers(1, 1000))
+def test_rounds_double_up_to_all_and_start_with_enough_of_each_class(images, outputs):
+    sizes = round_sizes(np.arange(images), outputs)
     assert sizes[-1] == images
     assert [size // 2 for size in sizes[1:]] == sizes[:-1]
-    fewest = max(48, 3 * outputs) if steady else max(125, 5 * outputs)
+    fewest = max(125, 5 * outputs)
     assert min(images, fewest) <= sizes[0] < 2 * fewest
 
 
-@pytest.mark.parametrize(("alone", "sizes"), [(6, [200]), (60, [100, 200]), (150, [50, 100, 200])])
+@pytest.mark.parametrize(("alone", "sizes"), [(6, [600]), (60, [300, 600]), (150, [150, 300, 600])])
 def test_a_round_that_is_nearly_one_group_is_left_out(alone, sizes):
-    groups, places = np.zeros(200, int), np.linspace(0, 199, alone).astype(int)
+    groups, places = np.zeros(600, int), np.linspace(0, 599, alone).astype(int)
     groups[places] = 1 + np.arange(alone)
-    assert round_sizes(groups, 1, steady=True) == sizes
+    assert round_sizes(groups, 1) == sizes
 
 
 def test_each_round_keeps_the_better_half_and_at_least_two():
