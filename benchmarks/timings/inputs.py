@@ -1,4 +1,4 @@
-"""The files that the jobs are timed on. None of their data sets had a part in any default."""
+"""The files that the jobs are timed on. None of their images are from the development sets."""
 
 import io
 import shutil

@@ -35,5 +35,5 @@ def test_the_trunk_gets_torchjds_aggregate_and_each_head_its_own_gradient(name, 
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "torchjd.aggregation", None)
-    with pytest.raises(Task2VecError, match=r"\[torchjd\]"):
+    with pytest.raises(Task2VecError, match=r"torchjd extra.*pip install.*torchjd"):
         trainer_of(tasks(table()), weighting="pcgrad")
