@@ -35,7 +35,8 @@ def test_the_asymmetric_distance_credits_the_source():
     )
     matrix = distance_matrix([a, b], asymmetric=True)
     assert matrix[0, 1] == pytest.approx(expected)
-    assert matrix[1, 0] != matrix[0, 1]
+    back = symmetric_distance(b.fisher, a.fisher) - 0.15 * symmetric_distance(b.fisher, b.trivial)
+    assert matrix[0, 1] != matrix[1, 0] == pytest.approx(back)
 
 
 @pytest.mark.parametrize(
