@@ -8,10 +8,9 @@ from task2vec.cli.output import print_json, print_line
 
 def fit(zoo: options.ZooFolder = None, json: options.Json = False) -> None:
     """Learn which expert suits which task. It needs the outcomes of `zoo evaluate`."""
-    from task2vec.zoo import Zoo
     from task2vec.zoo.fitting import fit_zoo
 
-    report = fit_zoo(Zoo(zoo))
+    report = fit_zoo(zoo)
     if json:
         print_json(asdict(report))
         return

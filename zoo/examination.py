@@ -22,6 +22,7 @@ from task2vec.features.extractor import FeatureExtractor
 from task2vec.features.labelling import Labelling
 from task2vec.features.metrics import Score
 from task2vec.features.scorers import Scorer
+from task2vec.fisher.diagonal import DEFAULT_VISITS
 from task2vec.preprocessing import SMALL_VIEW, View
 from task2vec.tasks import Pixels, Task, decode
 from task2vec.tasks.parts import readable_part
@@ -29,6 +30,13 @@ from task2vec.zoo.expert import Expert
 from task2vec.zoo.zoo import Zoo
 
 logger = logging.getLogger(__name__)
+
+_FEWEST_VISITS = 100
+
+
+def visited_images(embedded: int) -> int:
+    """Return how many images the Fisher pass visits for a shortlist: half choose as well as all."""
+    return min(max(_FEWEST_VISITS, embedded // 2), DEFAULT_VISITS)
 
 
 class Examination:
@@ -133,18 +141,18 @@ class Examination:
         joined = bytearray().join(known[key] for key in keys)
         return torch.frombuffer(joined, dtype=torch.float32).view(len(keys), -1)
 
-    def embedding(self, most_images: int, most_visits: int | None = None) -> Embedding:
+    def embedding(self, most_images: int, *, quick: bool = False) -> Embedding:
         """Embed the first images as the zoo's tasks are, of which it must have one.
 
-        Only the default method, whose noise is least, keeps to ``most_visits``.
+        With ``quick``, the default method, whose noise is least, visits fewer of them.
         """
         spec = self._zoo.spec
         assert spec is not None
         rows = np.arange(len(self.task))[:most_images]
         task, pixels = self.task.select(rows), self.pixels(View(spec.image_size)).select(rows)
         # To ask for all images would also turn off the sketches.
-        fewer = spec.method == "fisher" and most_visits and most_visits < len(rows)
-        visits = most_visits if fewer else None
+        fewer = visited_images(most_images)
+        visits = fewer if quick and spec.method == "fisher" and fewer < len(rows) else None
         cache = Cache(spec, self._compute, self._seed, visits)
         key = hashlib.sha256(self.fingerprint.encode() + pixels.keys.tobytes()).digest()
         if stored := cache.get([key]).get(key):

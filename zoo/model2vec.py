@@ -155,8 +155,7 @@ class _Problem:
         logits and its bias, both in units of its (experts, 1) ``looseness``.
         """
         evidence, (alpha, log_sharpness) = self._evidence, packed[:2]
-        own = packed[2:].reshape(len(looseness), -1)
-        bonus, mix = np.split(own * looseness, [1], axis=1)
+        bonus, mix = _bonus_and_mix(packed, looseness)
         distances, sharpness = self._base - alpha * evidence.richness, np.exp(log_sharpness)
         slopes = np.zeros((*distances.shape, 0))
         if mix.size:
@@ -166,8 +165,11 @@ class _Problem:
         by_distance = -sharpness * by_logit
         by_own = np.column_stack([by_logit.sum(0), np.einsum("te,ted->ed", by_distance, slopes)])
         by_shared = [-(by_distance @ evidence.richness).sum(), (by_distance * distances).sum()]
-        own_penalties = np.tile([_OFFSET_PENALTY, *[strength] * mix.shape[1]], len(own))
-        penalties, away = np.r_[_SHARED_PENALTIES, own_penalties], packed - _start(own.size)
+        own_penalties = np.tile([_OFFSET_PENALTY, *[strength] * mix.shape[1]], len(mix))
+        penalties, away = (
+            np.r_[_SHARED_PENALTIES, own_penalties],
+            packed - _start(len(own_penalties)),
+        )
         gradient = np.r_[by_shared, (by_own * looseness).ravel()] + 2 * penalties * away
         return loss + penalties @ away**2, gradient
 
@@ -175,16 +177,17 @@ class _Problem:
         evidence = self._evidence
         known = np.array([origin is not None for origin in evidence.origins])
         looseness = np.where(known, trust**-0.5, 1)[:, None]
-        directions = self._directions[: len(self._directions) * (strength < np.inf)]
-        alpha, log_sharpness, *own = minimize(
+        directions = self._directions if strength < np.inf else self._directions[:0]
+        packed = minimize(
             self.loss,
             _start(len(known) * (1 + len(directions))),
             args=(strength, looseness),
             jac=True,
             method="L-BFGS-B",
             options={"maxiter": 40, "ftol": 1e-6},
-        ).x.tolist()
-        bonus, mix = np.split(np.reshape(own, (len(known), -1)) * looseness, [1], axis=1)
+        ).x
+        alpha, log_sharpness = packed[:2].tolist()
+        bonus, mix = _bonus_and_mix(packed, looseness)
         temperature = float(np.exp(-log_sharpness))
         offsets = -temperature * bonus[:, 0]
         return Model(
@@ -194,6 +197,11 @@ class _Problem:
             temperature,
             float(np.median(offsets[known] if known.any() else offsets)),
         )
+
+
+def _bonus_and_mix(packed: Floats, looseness: Floats) -> list[Floats]:
+    """Return the (experts, 1) offsets in logits, and the (experts, directions) biases."""
+    return np.split(packed[2:].reshape(len(looseness), -1) * looseness, [1], axis=1)
 
 
 def _start(own_numbers: int) -> Floats:

@@ -16,7 +16,7 @@ from task2vec.features.metrics import Score
 _FEWEST_IMAGES = 125
 _FEWEST_FOR_EACH_OUTPUT = 5
 _FEWEST_OUTSIDE_A_GROUP = 24
-# On n images, a distance d beyond the nearest entrant's multiplies a loss by exp(10 d / n).
+# On n images, a distance d beyond the nearest expert's multiplies a loss by exp(10 d / n).
 # It grows no further below so many images, or it would overrule clear wins on tiny tasks.
 _PRIOR_STRENGTH, _PRIOR_IMAGES = 10, 48
 

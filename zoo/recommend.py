@@ -14,7 +14,7 @@ from task2vec.tasks.parts import sample_task
 from task2vec.zoo.expert import Expert
 from task2vec.zoo.placing import far_distance, place_experts, typical_tasks
 from task2vec.zoo.ranking import Entry, Ranking
-from task2vec.zoo.shortlist import Placement, embedded_images, visited_images
+from task2vec.zoo.shortlist import Placement, embedded_images
 from task2vec.zoo.zoo import Zoo, open_zoo
 
 logger = logging.getLogger(__name__)
@@ -90,7 +90,7 @@ def recommend(
             most = len(task) if verify == "none" else embedded_images(len(task.outputs))
             if time_budget:
                 most = min(most, max(_FEWEST_EMBEDDED, int(_EMBEDDED_EACH_SECOND * time_budget)))
-            embedding = exam.embedding(most, None if verify == "none" else visited_images(most))
+            embedding = exam.embedding(most, quick=verify != "none")
             ranking, placement = _by_distance(zoo, experts, embedding, metric)
         if verify != "none" and not exam.can_verify:
             logger.warning(

@@ -10,7 +10,6 @@ _FEWEST, _MOST, _SHARE = 3, 12, 5
 _EMBEDDED_IMAGES, _EMBEDDED_FOR_EACH_OUTPUT = 200, 3
 # Multiply-accumulates to embed one pixel: about two passes of a ResNet-34.
 _EMBEDDING_MACS = 2 * 3.7e9 / 224**2
-_FEWEST_VISITS, _MOST_VISITS = 100, 450
 
 
 @dataclass(frozen=True)
@@ -69,11 +68,6 @@ def entrants(
 def embedded_images(outputs: int) -> int:
     """Return how many images are embedded to draw up a shortlist."""
     return max(_EMBEDDED_IMAGES, _EMBEDDED_FOR_EACH_OUTPUT * outputs)
-
-
-def visited_images(embedded: int) -> int:
-    """Return how many of those the Fisher pass visits: about half, which choose as well."""
-    return min(max(_FEWEST_VISITS, embedded // 2), _MOST_VISITS)
 
 
 def embedding_macs(embedding: Embedding, images: int) -> float:

@@ -90,12 +90,13 @@ class WeightFiles:
     def sweep(self, used: Collection[str]) -> None:
         """Delete our own files that nothing uses. The caller holds the write lock."""
         abandoned = time.time() - _SECONDS_UNTIL_ABANDONED
-        for name in _names_in(self.folder):
+        names = {folder: _names_in(folder) for folder in (self.folder, self.folder.parent)}
+        for name in names[self.folder]:
             if (stored := _STORED.fullmatch(name)) and stored[1] not in used:
                 with suppress(OSError):
                     (self.folder / name).unlink()
-        for folder in (self.folder, self.folder.parent):
-            for name in filter(_SCRATCH.fullmatch, _names_in(folder)):
+        for folder, held in names.items():
+            for name in filter(_SCRATCH.fullmatch, held):
                 with suppress(OSError):
                     if (folder / name).stat().st_mtime < abandoned:
                         (folder / name).unlink()

@@ -12,17 +12,12 @@ from benchmarks.selection.protocol import SIZES, Target
 from task2vec import distance
 from task2vec.distances import richness, symmetric_distance
 from task2vec.embedding import Embedding
+from task2vec.zoo.examination import visited_images
 from task2vec.zoo.expert import Expert
 from task2vec.zoo.model2vec import Evidence, Model, fit_model
 from task2vec.zoo.placing import far_distance
 from task2vec.zoo.race import race
-from task2vec.zoo.shortlist import (
-    Placement,
-    embedded_images,
-    embedding_macs,
-    entrants,
-    visited_images,
-)
+from task2vec.zoo.shortlist import Placement, embedded_images, embedding_macs, entrants
 
 ALL_ROWS = max(SIZES)
 
